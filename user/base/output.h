@@ -1,0 +1,32 @@
+/* Where a command's data goes: stdout or a file of the caller's. A failed write is reported once.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum colour {
+	COLOUR_RESET,
+	COLOUR_BOLD,
+	COLOUR_DIM,
+	COLOUR_GAIN,
+	COLOUR_LOSS,
+	COLOUR_WARNING,
+};
+
+struct output {
+	FILE *stream;
+	const char *path; /* NULL: stdout */
+	bool colour;	  /* a terminal, and NO_COLOR is not set */
+	bool utf8;	  /* the locale can show block characters */
+	int columns;	  /* the terminal's width, or 100 */
+	int error;	  /* the first failure, as a negative errno */
+};
+
+/* NULL and "-" are stdout. These three report their own failures and return -errno. */
+int output_open(struct output *output, const char *path);
+int output_flush(struct output *output);
+int output_close(struct output *output);
+
+/* The escape sequence, or "" where colour is off. */
+const char *output_colour(const struct output *output, enum colour colour);

@@ -1,0 +1,69 @@
+/* Command-line parsing and --help, both from one table of options per group. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "cli/command.h"
+
+/* Stores `text` in `field`. Returns NULL, or what it expected instead: "a size such as 64M". */
+typedef const char *option_parser(const char *text, void *field);
+
+struct option_spec {
+	const char *name;
+	char letter;	   /* 0: long form only */
+	const char *value; /* "FILE"; NULL for a flag */
+	option_parser *parse;
+	size_t offset; /* of the field within the group's `values` */
+	const char *help;
+};
+
+/* A heading in --help. Lists of specs and of groups both end with a zeroed one. */
+struct option_group {
+	const char *title;
+	const struct option_spec *specs;
+	void *values;
+};
+
+#define OPERANDS_MAX 8
+
+/* What is not an option, and the flag that every command takes. */
+struct operands {
+	const char *words[OPERANDS_MAX];
+	size_t count;
+	char **command; /* after "--", or NULL */
+	bool verbose;
+};
+
+#define OPTIONS_PARSED (-1)
+
+/*
+ * Returns OPTIONS_PARSED, or the exit status after it has printed help, the version or a usage
+ * error. More than `max_words` operands are an error.
+ */
+int options_parse(const struct command *command, const struct option_group *groups,
+		  size_t max_words, int argc, char **argv, struct operands *operands);
+
+/* Prints the complaint with a pointer to --help, and returns EXIT_USAGE. */
+int options_usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);
+
+typedef ARRAY(uint32_t) id_list;
+
+option_parser option_flag;     /* bool */
+option_parser option_text;     /* const char * */
+option_parser option_duration; /* uint64_t nanoseconds, above zero */
+option_parser option_moment;   /* uint64_t nanoseconds, zero too */
+option_parser option_bytes;    /* uint64_t, above zero */
+option_parser option_count;    /* uint64_t, above zero */
+option_parser option_address;  /* uint64_t */
+option_parser option_ids;      /* id_list: "12,34", and repeatable; the caller frees it */
+
+/* -o and --json, which nearly every command has. */
+struct output_options {
+	const char *path;
+	bool json;
+};
+
+extern const struct option_spec output_option_specs[];
