@@ -1,0 +1,7 @@
+#include "jit_fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_jit_parser(perf_map_parse, data, size);
+	return 0;
+}
