@@ -1,0 +1,110 @@
+#include "capture/loader.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "base/privilege.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static PRINTF_LIKE(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
+					  va_list args)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, args);
+}
+
+const char *loader_btf_path(void)
+{
+	const char *path = secure_getenv("MEMFAULT_BTF");
+
+	return path && *path ? path : KERNEL_BTF;
+}
+
+/* A perf event and its link take two descriptors on every CPU. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+int loader_prepare(struct bpf_object_open_opts *open_options, bool verbose)
+{
+	const char *btf = loader_btf_path();
+
+	libbpf_set_print(verbose ? print_libbpf : NULL);
+	if (!privilege_can_load_bpf())
+		return diag_fail(
+			-EPERM,
+			"loading BPF programs needs root or CAP_BPF and CAP_PERFMON; try sudo");
+	if (access(btf, R_OK))
+		return diag_fail(
+			-ENOENT,
+			"cannot read the kernel's BTF at %s: %s; use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
+			btf, diag_reason(errno));
+	raise_descriptor_limit();
+	*open_options = (struct bpf_object_open_opts){
+		.sz = sizeof(*open_options),
+		.btf_custom_path = strcmp(btf, KERNEL_BTF) != 0 ? btf : NULL,
+	};
+	return 0;
+}
+
+int loader_fail(int error, const char *step)
+{
+	const char *cure = "run 'memfault doctor', or add -v for the details";
+
+	if (error == -EPERM)
+		cure = "a container, a user namespace or kernel lockdown may forbid it: run 'memfault doctor'";
+	else if (error == -ENOMEM)
+		cure = "free some memory or use a smaller --buffer";
+	return diag_fail(error, "cannot %s: %s; %s", step, diag_reason(error), cure);
+}
+
+int loader_attach_software_event(link_list *links, const struct bpf_program *program,
+				 unsigned int event)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = event,
+		.sample_period = 1,
+		.disabled = 1,
+	};
+	int cpus = libbpf_num_possible_cpus();
+
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
+				      PERF_FLAG_FD_CLOEXEC);
+
+		if (fd < 0 && errno == ENODEV) /* offline */
+			continue;
+		if (fd < 0)
+			return loader_fail(-errno, "open the perf events for page faults");
+
+		struct bpf_link *link = bpf_program__attach_perf_event(program, fd);
+
+		if (!link) {
+			int err = -errno;
+
+			close(fd);
+			return loader_fail(err, "attach to the perf events for page faults");
+		}
+		*array_push(links) = link;
+	}
+	return cpus < 0 ? loader_fail(cpus, "count the CPUs in /sys") : 0;
+}
+
+void loader_detach(link_list *links)
+{
+	array_for_each(link, links)
+		bpf_link__destroy(*link);
+	array_free(links);
+}

@@ -1,0 +1,21 @@
+/* What loading any of our BPF objects takes. Failures are reported in one line, as -errno. */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdbool.h>
+
+#include "base/array.h"
+
+/* Where the kernel's type information is: MEMFAULT_BTF, or the usual place. */
+const char *loader_btf_path(void);
+/* Checks privileges and BTF, and silences libbpf unless verbose. Fills in how to open an object. */
+int loader_prepare(struct bpf_object_open_opts *open_options, bool verbose);
+/* Reports that a step such as "load the BPF programs" failed, with the likely cure. */
+int loader_fail(int error, const char *step);
+
+typedef ARRAY(struct bpf_link *) link_list;
+
+/* Runs the program on each occurrence of a PERF_COUNT_SW_* event, on every online CPU. */
+int loader_attach_software_event(link_list *links, const struct bpf_program *program,
+				 unsigned int event);
+void loader_detach(link_list *links);

@@ -1,0 +1,35 @@
+/*
+ * The exact tracer: follows processes with BPF and feeds a model with what happens to their
+ * memory. Functions that fail have already said why, and return a negative errno.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/model.h"
+
+/* Call tracer_poll() at least this often, and whenever tracer_fd() is readable. */
+#define TRACER_POLL_MS 20
+
+struct tracer_options {
+	uint64_t buffer_bytes; /* of the ring; 0: the default */
+	bool perf_faults;      /* see faults begin through perf even where tracepoints exist */
+	bool verbose;
+};
+
+struct tracer;
+
+/* Loads and attaches the programs, and sends EVENT_START. Nobody is traced yet. */
+int tracer_new(struct tracer **tracer, const struct tracer_options *options, struct model *model);
+void tracer_free(struct tracer *tracer);
+
+/* Follows running processes, and returns when the model has their baselines. Needs no privilege. */
+int tracer_attach(struct tracer *tracer, const uint32_t *pids, size_t count);
+/* Follows a held child from its next exec on. */
+int tracer_await_exec(struct tracer *tracer, uint32_t pid);
+
+int tracer_fd(const struct tracer *tracer);
+/* Passes on what has happened, scans where that is due, and sends EVENT_TICK. Never blocks. */
+int tracer_poll(struct tracer *tracer);
+/* As tracer_poll(), but finishes every scan and audits every process: call it before reporting. */
+int tracer_settle(struct tracer *tracer);

@@ -1,0 +1,41 @@
+/* What the commands that trace share: the TARGET options, and a run from attach to detach. */
+#pragma once
+
+#include "capture/tracer.h"
+#include "cli/options.h"
+
+struct live_options {
+	id_list pids;
+	uint64_t duration_ns;
+	bool wait_for_children;
+	struct tracer_options tracer;
+	/* The rest is not parsed from options. */
+	char **command;
+	bool command_stdout_to_stderr;
+	uint64_t keep_privileges; /* PRIVILEGE() bits still needed after attaching */
+	int extra_signal;	  /* passed to the `signalled` hook; or 0 */
+};
+
+/* -p, -d and --wait; then --buffer and --perf-faults. Their values are a struct live_options. */
+extern const struct option_spec live_target_specs[];
+extern const struct option_spec live_capture_specs[];
+
+/* Takes the command and -v, and demands one target. Returns OPTIONS_PARSED or the exit status. */
+int live_check_options(const struct command *command, struct live_options *options,
+		       const struct operands *operands);
+
+/* Each may be NULL. One that fails has said why, and its negative errno ends the run. */
+struct live_hooks {
+	/* The tracer is loaded, and the model has had EVENT_START only. */
+	int (*loaded)(void *context);
+	/* The model is up to date; called every TRACER_POLL_MS or sooner. */
+	int (*polled)(void *context);
+	int (*signalled)(void *context);
+	/* The run is over and the model settled. */
+	int (*finished)(void *context);
+	void *context;
+};
+
+/* Traces until the target exits, the time is up or we are told to stop. Returns the exit status. */
+int live_run(const struct live_options *options, struct model *model,
+	     const struct live_hooks *hooks);

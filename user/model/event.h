@@ -1,0 +1,153 @@
+/*
+ * Events: everything that the model is ever told, by the live capture or by a recording.
+ *
+ * EVENT_AREA, EVENT_PAGES and EVENT_FAULT are observations: they say what the kernel's tables held,
+ * and who had just acted on them. The model works out the difference. Pointers in an event are
+ * valid only during the call that passes it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "terms.h"
+
+enum event_type {
+	EVENT_START, /* the first event */
+	EVENT_NAME,  /* NAME, FRAME and STACK define an id before its first use */
+	EVENT_FRAME,
+	EVENT_STACK,
+	EVENT_PROCESS,
+	EVENT_THREAD,
+	EVENT_AREA,
+	EVENT_MOVE,
+	EVENT_PAGES,
+	EVENT_FAULT,
+	EVENT_CALL, /* follows the observations of what the call did */
+	EVENT_AUDIT,
+	EVENT_LOST,
+	EVENT_TICK, /* only the time: nothing earlier is still to come */
+};
+
+/* Who did something, and how. It has no padding, so it can be compared and pooled as bytes. */
+struct origin {
+	uint32_t tid;	 /* 0: no thread of the process */
+	uint32_t stack;	 /* 0: none was taken */
+	uint8_t cause;	 /* enum cause */
+	uint8_t call;	 /* enum call */
+	uint16_t advice; /* of CALL_MADVISE */
+};
+
+struct start_event {
+	uint32_t page_size;
+	uint64_t wall_clock_ns; /* the Unix time of time_ns 0 */
+	const char *kernel;	/* its release */
+};
+
+/* A mapped file, or with inode 0 a name that the kernel gives a range, such as "[vdso]". */
+struct name_event {
+	uint32_t id;
+	const char *text; /* as the target's mount namespace sees it; may end in " (deleted)" */
+	uint32_t device;  /* the kernel's encoding: major << 20 | minor */
+	uint64_t inode;
+};
+
+/* May be sent again for the same id, when a better name has become known. */
+struct frame_event {
+	uint32_t id;
+	const char *function; /* demangled; NULL: show module+offset */
+	const char *module;   /* a path; NULL for generated code */
+	uint64_t offset;      /* in the module, else the address */
+	const char *file;     /* NULL where unknown */
+	uint32_t line;
+};
+
+struct stack_event {
+	uint32_t id;
+	bool cut; /* the walk ended short of the thread's first frame; with depth 0, missing */
+	uint32_t depth;
+	const uint32_t *frames; /* innermost first */
+};
+
+struct process_event {
+	enum process_step step;
+	uint32_t pid;
+	uint32_t parent; /* PROCESS_FORK: its process id, not its pid */
+	int32_t status;	 /* PROCESS_EXIT: as wait(2) gives it, or -1 when the exit was lost */
+	char comm[COMM_SIZE];
+};
+
+/* A thread, the one in `origin`, was first seen or has a new name. */
+struct thread_event {
+	uint64_t stack_pointer;
+	char comm[COMM_SIZE];
+};
+
+/* Nothing is mapped in [hole, start), and this is mapped in [start, end). Either may be empty. */
+struct area_event {
+	uint64_t hole, start, end;
+	uint64_t file_offset;
+	uint32_t name;	/* 0: none */
+	uint32_t flags; /* enum area_flag */
+	bool fresh;	/* the call created it, so what was there is gone */
+	bool fixed;	/* ...at an address of the caller's choosing */
+};
+
+/* mremap moved a range. */
+struct move_event {
+	uint64_t from, to, length;
+	uint64_t took_ns; /* since the call began; what was mapped later is not what it moved */
+};
+
+/* The page tables hold nothing in [start, end) but what `window` shows. */
+struct pages_event {
+	uint64_t start, end;
+	uint8_t scope;		     /* enum scope */
+	const struct window *window; /* or NULL */
+};
+
+/* One fault on each of `count` ascending pages, all alike. */
+struct fault_event {
+	uint64_t address; /* exact, of the first */
+	uint32_t count;
+	uint8_t before, after;	     /* enum entry */
+	uint8_t flags;		     /* enum fault_flag */
+	uint8_t scope;		     /* of `window` */
+	uint64_t wait_ns;	     /* of a major fault */
+	const struct window *window; /* set when one fault may have changed many pages */
+};
+
+struct call_event {
+	uint64_t address, length; /* the range that it acted on */
+	uint32_t prot, flags;	  /* its arguments, where it has them */
+	uint32_t error;		  /* errno, or 0 */
+};
+
+/* The kernel's own counters, which owe nothing to our events. */
+struct audit_event {
+	uint64_t resident_pages, mapped_pages;
+};
+
+struct event {
+	enum event_type type;
+	uint32_t process; /* counted from 1 and never reused, unlike a pid; kept across exec */
+	uint64_t time_ns; /* since the start; threads race, so it may step back a little */
+	struct origin origin;
+	union {
+		struct start_event start;
+		struct name_event name;
+		struct frame_event frame;
+		struct stack_event stack;
+		struct process_event life;
+		struct thread_event thread;
+		struct area_event area;
+		struct move_event move;
+		struct pages_event pages;
+		struct fault_event fault;
+		struct call_event call;
+		struct audit_event audit;
+		uint64_t lost; /* how many more records were lost */
+	};
+};
+
+typedef void event_listener(void *context, const struct event *event);

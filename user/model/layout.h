@@ -1,0 +1,60 @@
+/*
+ * An address space's layout. A mapping is what the program asked for, and keeps its identity; an
+ * area is a piece of one with uniform attributes. The kernel's VMAs need match neither.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/event.h"
+
+/* In pages, but for the counts of faults. */
+struct tally {
+	uint64_t at_start; /* baseline or inherited */
+	uint64_t gained, released;
+	uint64_t resident, peak;
+	uint64_t copied; /* on write */
+	uint64_t faults, major_faults, wait_ns;
+};
+
+struct mapping {
+	uint32_t id; /* within its process; a forked child keeps its parent's */
+	uint32_t areas;
+	uint64_t size; /* the most that it ever spanned */
+	uint64_t born_ns;
+	struct origin mapped_by;
+	struct tally tally;
+};
+
+struct area {
+	uint64_t start, end;
+	uint64_t base; /* where offset 0 of the mapping lies: its start, or a stack's top */
+	uint64_t file_offset;
+	uint32_t name;		    /* see model_name(); 0: none */
+	uint32_t flags;		    /* enum area_flag */
+	struct origin committed_by; /* who last made it accessible */
+	struct mapping *mapping;
+};
+
+struct layout;
+
+struct layout *layout_new(void);
+void layout_free(struct layout *layout);
+
+/* The area that holds the address, or NULL. Areas are valid until the next change. */
+const struct area *layout_at(const struct layout *layout, uint64_t address);
+/* The first area that ends above the address, or NULL. */
+const struct area *layout_from(const struct layout *layout, uint64_t address);
+uint64_t layout_mapped_bytes(const struct layout *layout);
+
+#define layout_for_each(area, layout)                                  \
+	for (const struct area *(area) = layout_from(layout, 0); area; \
+	     (area) = layout_from(layout, (area)->end))
+
+/* Unmaps a range. A mapping is freed with its last area. */
+void layout_erase(struct layout *layout, uint64_t start, uint64_t end);
+/* Puts a copy of the area in place of whatever is there, joined to its like. */
+void layout_put(struct layout *layout, const struct area *area);
+
+/* The part of the area inside [start, end), which must overlap it. */
+struct area area_clip(const struct area *area, uint64_t start, uint64_t end);

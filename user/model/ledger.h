@@ -1,0 +1,34 @@
+/*
+ * A sparse array of pages, indexed by page number. It costs eight bytes a page in use and nothing
+ * for what is only reserved.
+ */
+#pragma once
+
+#include "model/page.h"
+
+struct ledger;
+
+/* Consecutive pages with equal entries. */
+struct page_run {
+	uint64_t first, count;
+	struct page page;
+};
+
+struct ledger *ledger_new(void);
+void ledger_free(struct ledger *ledger);
+
+struct page ledger_get(const struct ledger *ledger, uint64_t number);
+void ledger_set(struct ledger *ledger, const struct page_run *run);
+/* Whether the page is resident or ever was. */
+bool ledger_was_resident(const struct ledger *ledger, uint64_t number);
+
+/* Finds the first run of pages that are not absent in [first, end). */
+bool ledger_next(const struct ledger *ledger, uint64_t first, uint64_t end, struct page_run *run);
+/* How many pages of each kind are in [first, end); PAGE_NONE is left 0. */
+void ledger_count(const struct ledger *ledger, uint64_t first, uint64_t end,
+		  uint64_t by_kind[PAGE_KIND_COUNT]);
+uint64_t ledger_count_resident(const struct ledger *ledger, uint64_t first, uint64_t end);
+
+#define ledger_for_each(run, ledger, from, end)         \
+	for (struct page_run run = { .first = (from) }; \
+	     ledger_next(ledger, (run).first + (run).count, end, &(run));)

@@ -1,0 +1,76 @@
+/*
+ * The model: processes, their layouts and their ledgers, built from events alone. It does no I/O,
+ * and takes events from a damaged file without harm: one that makes no sense is ignored.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "model/change.h"
+#include "model/ledger.h"
+
+struct thread {
+	uint32_t tid;
+	uint64_t stack_pointer; /* some address in its stack */
+	char comm[COMM_SIZE];
+};
+
+struct process {
+	uint32_t id, pid;
+	uint32_t parent; /* a process id; 0 unless we saw the fork */
+	char comm[COMM_SIZE];
+	uint64_t born_ns, ended_ns;
+	bool ended;
+	int status; /* as wait(2) gives it; -1: unknown */
+
+	struct tally tally; /* at_start + gained - released = resident */
+	uint64_t peak_ns;
+	uint64_t lazy_pages;
+	uint64_t reconciled_pages; /* gains and losses that scans found */
+	/* The kernel's counters less our figures, at the last audit. */
+	bool audited;
+	int64_t unexplained_pages, unexplained_mapped_pages;
+
+	/* Emptied, and `forgotten` set, once many other processes have ended after this one. */
+	bool forgotten;
+	struct layout *layout;
+	struct ledger *ledger;
+	struct ledger *advisers; /* for each lazy page, an entry whose owner gave the advice */
+	struct table threads;	 /* tid to struct thread, ended ones too */
+	uint32_t last_mapping_id;
+};
+
+struct model;
+
+struct model *model_new(void);
+void model_free(struct model *model);
+
+/* Listeners are called in the order added. A tap sees each event before the model does. */
+void model_listen(struct model *model, change_listener *listener, void *context);
+void model_tap(struct model *model, event_listener *listener, void *context);
+void model_apply(struct model *model, const struct event *event);
+
+/* Zeroed until EVENT_START. */
+const struct start_event *model_start(const struct model *model);
+uint64_t model_page_size(const struct model *model);
+uint64_t model_now(const struct model *model);
+uint64_t model_lost(const struct model *model);
+
+/* By id, or NULL. A process stays at its address for the model's life. */
+const struct process *model_process(const struct model *model, uint32_t id);
+/* The one that appeared after `previous` (NULL: the first), or NULL. */
+const struct process *model_next_process(const struct model *model, const struct process *previous);
+/* The latest with this pid, or NULL. */
+const struct process *model_find_pid(const struct model *model, uint32_t pid);
+
+#define model_for_each_process(process, model)                                           \
+	for (const struct process *(process) = model_next_process(model, NULL); process; \
+	     (process) = model_next_process(model, process))
+
+/* Who brought a page in. Never NULL; equal origins have one number. */
+const struct origin *model_owner(const struct model *model, uint32_t owner);
+/* The latest definition of an id, or NULL. */
+const struct name_event *model_name(const struct model *model, uint32_t id);
+const struct frame_event *model_frame(const struct model *model, uint32_t id);
+const struct stack_event *model_stack(const struct model *model, uint32_t id);
+/* A path, "[heap]", "[stack]", "[vdso]" and the like; "" for plain anonymous memory. */
+const char *model_area_name(const struct model *model, const struct area *area);
