@@ -1,0 +1,44 @@
+# Tests of the built binary against the kernel, here (`make test-live`) and on other kernels
+# (`make test-guests`). LIVE="pages errors" picks tests/live/test_NAME.py, K=EXPRESSION picks tests
+# by name, and KERNELS the guests.
+#
+# tests/programs/NAME.c is a program for them to trace. PROGRAM_FLAGS_NAME adds to its flags.
+
+PYTHON ?= /usr/bin/python3
+KERNELS ?= 6.1 6.12
+SUDO ?= $(if $(filter 0,$(shell id -u)),,sudo)
+
+PROGRAM_SOURCES := $(wildcard tests/programs/*.c)
+ifneq ($(ARCH),x86_64)
+PROGRAM_SOURCES := $(filter-out %_i386.c,$(PROGRAM_SOURCES))
+endif
+TEST_PROGRAMS += $(PROGRAM_SOURCES:%.c=$(BUILD)/%)
+PROGRAM_FLAGS := -D_GNU_SOURCE -std=gnu11 $(WARNINGS) -O1 -g -pthread
+
+$(BUILD)/tests/programs/%: tests/programs/%.c
+	$(call step,CC) $(CC) $(PROGRAM_FLAGS) -MMD -MP -o $@ $< $(PROGRAM_FLAGS_$*)
+
+PYTEST = -m pytest $(if $(LIVE),$(LIVE:%=tests/live/test_%.py),tests/live) \
+	$(if $(K),-k '$(K)') $(PYTEST_FLAGS)
+# Compiling Python is slow under emulation, so the host does it for the guests.
+PRECOMPILED := -X pycache_prefix=$(BUILD)/pycache
+
+.PHONY: test test-programs test-live test-guests
+test-programs: $(BUILD)/memfault $(TEST_PROGRAMS)
+
+test-live: test-programs
+	@$(SUDO) $(PYTHON) -B $(PYTEST)
+
+test-guests: test-programs
+	@env -u PYTHONDONTWRITEBYTECODE $(PYTHON) $(PRECOMPILED) $(PYTEST) --collect-only -qq >/dev/null || :
+	@VM_MEM=$${VM_MEM:-2048} VM_TIMEOUT=$${VM_TIMEOUT:-1800} VM_MODULES="crc32c_generic ext4" \
+		scripts/vm/each-kernel "$(KERNELS)" $(PYTHON) -B $(PRECOMPILED) $(PYTEST)
+
+# One suite at a time, whatever -j says, and all of them, whichever fails. MORE_SUITES += NAME adds
+# the target test-NAME.
+test:
+	@failed=0; for suite in unit $(MORE_SUITES) live guests; do \
+		$(MAKE) --no-print-directory test-$$suite || failed=1; \
+	done; exit $$failed
+
+-include $(PROGRAM_SOURCES:%.c=$(BUILD)/%.d)
