@@ -12,6 +12,7 @@ ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 PACKAGES := libbpf
 PACKAGES += libbsd
 PACKAGES += libcap
+PACKAGES += zlib
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)

@@ -1,0 +1,11 @@
+/* What a recording may hold. The writer keeps within these, and the reader refuses past them. */
+#pragma once
+
+#include "base/util.h"
+
+#define LIMIT_CHUNK_BYTES MIB /* before compression */
+#define LIMIT_EVENT_BYTES (128 * KIB)
+#define LIMIT_TEXT_BYTES (16 * KIB) /* longer text is shortened when written */
+#define LIMIT_STACK_DEPTH 4096
+#define LIMIT_ID ((1U << 24) - 1) /* of a name, a frame or a stack */
+#define LIMIT_FAULT_RUN 65536

@@ -1,0 +1,238 @@
+#include "recording/codec.h"
+
+typedef void event_codec(struct coder *coder, struct event *event);
+
+static void code_start(struct coder *coder, struct event *event)
+{
+	CODE(coder, event->start.page_size);
+	CODE(coder, event->start.wall_clock_ns);
+	event->start.kernel = code_text(coder, event->start.kernel);
+}
+
+static void code_name(struct coder *coder, struct event *event)
+{
+	struct name_event *name = &event->name;
+
+	CODE_UP_TO(coder, name->id, LIMIT_ID);
+	name->text = code_text(coder, name->text);
+	CODE(coder, name->device);
+	CODE(coder, name->inode);
+}
+
+static void code_frame(struct coder *coder, struct event *event)
+{
+	struct frame_event *frame = &event->frame;
+
+	CODE_UP_TO(coder, frame->id, LIMIT_ID);
+	frame->function = code_optional_text(coder, frame->function);
+	frame->module = code_optional_text(coder, frame->module);
+	CODE(coder, frame->offset);
+	frame->file = code_optional_text(coder, frame->file);
+	CODE(coder, frame->line);
+}
+
+static void code_stack(struct coder *coder, struct event *event)
+{
+	struct stack_event *stack = &event->stack;
+
+	CODE_UP_TO(coder, stack->id, LIMIT_ID);
+	CODE(coder, stack->cut);
+	CODE_UP_TO(coder, stack->depth, LIMIT_STACK_DEPTH);
+
+	uint32_t *frames = coder_items(coder, stack->frames, &stack->depth, sizeof(*frames));
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		CODE_UP_TO(coder, frames[i], LIMIT_ID);
+	stack->frames = frames;
+}
+
+static void code_process(struct coder *coder, struct event *event)
+{
+	struct process_event *life = &event->life;
+
+	CODE_UP_TO(coder, life->step, PROCESS_EXIT);
+	CODE(coder, life->pid);
+	CODE(coder, life->parent);
+	life->status = (int32_t)code_near(coder, (uint64_t)life->status, 0);
+	code_chars(coder, life->comm, sizeof(life->comm));
+}
+
+static void code_thread(struct coder *coder, struct event *event)
+{
+	event->thread.stack_pointer = code_address(coder, event->thread.stack_pointer);
+	code_chars(coder, event->thread.comm, sizeof(event->thread.comm));
+}
+
+static void code_area(struct coder *coder, struct event *event)
+{
+	struct area_event *area = &event->area;
+
+	area->start = code_address(coder, area->start);
+	area->hole = code_near(coder, area->hole, area->start);
+	area->end = code_near(coder, area->end, area->start);
+	CODE(coder, area->file_offset);
+	CODE_UP_TO(coder, area->name, LIMIT_ID);
+	CODE(coder, area->flags);
+	CODE(coder, area->fresh);
+	CODE(coder, area->fixed);
+}
+
+static void code_move(struct coder *coder, struct event *event)
+{
+	event->move.from = code_address(coder, event->move.from);
+	event->move.to = code_address(coder, event->move.to);
+	CODE(coder, event->move.length);
+	CODE(coder, event->move.took_ns);
+}
+
+/* Bitmaps are mostly all clear or all set, so each word is coded against the one before. */
+static void code_bitmap(struct coder *coder, __u64 words[WINDOW_WORDS])
+{
+	uint64_t before = 0;
+
+	for (size_t i = 0; i < WINDOW_WORDS; i++)
+		before = words[i] = code_near(coder, words[i], before);
+}
+
+static const struct window *code_window(struct coder *coder, const struct window *given)
+{
+	uint32_t count = 1;
+	struct window *window = coder_items(coder, given, &count, sizeof(*window));
+
+	window->start = code_address(coder, window->start);
+	CODE(coder, window->huge);
+	code_bitmap(coder, window->resident);
+	code_bitmap(coder, window->special);
+	code_bitmap(coder, window->swapped);
+	code_bitmap(coder, window->dirty);
+	return window;
+}
+
+static void code_pages(struct coder *coder, struct event *event)
+{
+	struct pages_event *pages = &event->pages;
+
+	pages->start = code_address(coder, pages->start);
+	pages->end = code_near(coder, pages->end, pages->start);
+	CODE(coder, pages->scope);
+	if (code_number(coder, pages->window != NULL, 1))
+		pages->window = code_window(coder, pages->window);
+}
+
+static void code_fault(struct coder *coder, struct event *event)
+{
+	enum {
+		OFFSET,
+		COUNT,
+		FLAGS,
+		BEFORE,
+		AFTER,
+		WINDOW,
+		WAIT,
+		SCOPE,
+		FIELDS
+	};
+	const uint64_t offset_mask = (1U << BLOCK_BITS) - 1;
+	struct fault_event *fault = &event->fault;
+	uint64_t fields[FIELDS] = {
+		[OFFSET] = fault->address & offset_mask,
+		[COUNT] = fault->count,
+		[FLAGS] = fault->flags,
+		[BEFORE] = fault->before,
+		[AFTER] = fault->after,
+		[WINDOW] = fault->window != NULL,
+		[WAIT] = fault->wait_ns,
+		[SCOPE] = fault->scope,
+	};
+
+	code_changes(coder, fields, coder->state.fault, FIELDS);
+	fault->address = code_block(coder, fault->address >> BLOCK_BITS) << BLOCK_BITS |
+			 coder_check(coder, fields[OFFSET], offset_mask);
+	fault->count = (uint32_t)coder_check(coder, fields[COUNT], LIMIT_FAULT_RUN);
+	fault->flags = (uint8_t)fields[FLAGS];
+	fault->before = (uint8_t)fields[BEFORE];
+	fault->after = (uint8_t)fields[AFTER];
+	fault->wait_ns = fields[WAIT];
+	fault->scope = (uint8_t)fields[SCOPE];
+	if (fields[WINDOW])
+		fault->window = code_window(coder, fault->window);
+}
+
+static void code_call(struct coder *coder, struct event *event)
+{
+	event->call.address = code_address(coder, event->call.address);
+	CODE(coder, event->call.length);
+	CODE(coder, event->call.prot);
+	CODE(coder, event->call.flags);
+	CODE(coder, event->call.error);
+}
+
+static void code_audit(struct coder *coder, struct event *event)
+{
+	CODE(coder, event->audit.resident_pages);
+	CODE(coder, event->audit.mapped_pages);
+}
+
+static void code_lost(struct coder *coder, struct event *event)
+{
+	CODE(coder, event->lost);
+}
+
+static void code_nothing(struct coder *coder UNUSED, struct event *event UNUSED)
+{
+}
+
+/* Recordings store an event's type as its number in enum event_type. */
+static event_codec *const codecs[] = {
+	[EVENT_START] = code_start, [EVENT_NAME] = code_name,	    [EVENT_FRAME] = code_frame,
+	[EVENT_STACK] = code_stack, [EVENT_PROCESS] = code_process, [EVENT_THREAD] = code_thread,
+	[EVENT_AREA] = code_area,   [EVENT_MOVE] = code_move,	    [EVENT_PAGES] = code_pages,
+	[EVENT_FAULT] = code_fault, [EVENT_CALL] = code_call,	    [EVENT_AUDIT] = code_audit,
+	[EVENT_LOST] = code_lost,   [EVENT_TICK] = code_nothing,
+};
+
+static void code_head(struct coder *coder, struct event *event)
+{
+	enum {
+		TYPE,
+		PROCESS,
+		TID,
+		STACK,
+		CAUSE,
+		CALL,
+		ADVICE,
+		FIELDS
+	};
+	struct origin *origin = &event->origin;
+	uint64_t fields[FIELDS] = {
+		[TYPE] = event->type,	   [PROCESS] = event->process, [TID] = origin->tid,
+		[STACK] = origin->stack,   [CAUSE] = origin->cause,    [CALL] = origin->call,
+		[ADVICE] = origin->advice,
+	};
+
+	code_changes(coder, fields, coder->state.head, FIELDS);
+	if (fields[TYPE] >= ARRAY_SIZE(codecs) || !codecs[fields[TYPE]]) {
+		coder_fail(coder, "an event is of no known type");
+		return;
+	}
+	event->type = (enum event_type)fields[TYPE];
+	event->process = (uint32_t)fields[PROCESS];
+	event->time_ns = code_time(coder, event->time_ns);
+	*origin = (struct origin){
+		.tid = (uint32_t)fields[TID],
+		.stack = (uint32_t)fields[STACK],
+		.cause = (uint8_t)coder_check(coder, fields[CAUSE], CAUSE_COUNT - 1),
+		.call = (uint8_t)coder_check(coder, fields[CALL], CALL_COUNT - 1),
+		.advice = (uint16_t)fields[ADVICE],
+	};
+}
+
+bool codec_event(struct coder *coder, struct event *event)
+{
+	coder->problem = NULL;
+	coder->scratch_used = 0;
+	code_head(coder, event);
+	if (!coder->problem)
+		codecs[event->type](coder, event);
+	return !coder->problem;
+}

@@ -1,0 +1,164 @@
+#include "recording/coder.h"
+
+#include <string.h>
+
+#define VARINT_MORE 0x80
+#define BLOCK_MASK ((1U << BLOCK_BITS) - 1)
+
+void coder_fail(struct coder *coder, const char *problem)
+{
+	if (!coder->problem)
+		coder->problem = problem;
+}
+
+uint64_t coder_check(struct coder *coder, uint64_t value, uint64_t most)
+{
+	if (value <= most)
+		return value;
+	coder_fail(coder, "a number is past the format's limit");
+	return 0;
+}
+
+/* The next `size` bytes of the lane, or NULL. */
+static inline uint8_t *take(struct coder *coder, enum lane_kind kind, size_t size)
+{
+	struct lane *lane = &coder->state.lanes[kind];
+
+	if (size > (size_t)(lane->end - lane->at)) {
+		coder_fail(coder, "an event runs past the end of its chunk");
+		return NULL;
+	}
+	lane->at += size;
+	return lane->at - size;
+}
+
+static inline uint64_t read_varint(struct coder *coder, enum lane_kind kind)
+{
+	uint64_t value = 0;
+
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
+		const uint8_t *byte = take(coder, kind, 1);
+
+		if (!byte)
+			return 0;
+		value |= (uint64_t)(*byte & (VARINT_MORE - 1)) << shift;
+		if (*byte < VARINT_MORE)
+			return value;
+	}
+	coder_fail(coder, "a number is longer than 64 bits");
+	return 0;
+}
+
+static inline uint64_t code_varint(struct coder *coder, enum lane_kind kind, uint64_t value)
+{
+	if (coder->reading)
+		return read_varint(coder, kind);
+
+	uint64_t rest = value;
+
+	for (uint8_t *byte; (byte = take(coder, kind, 1)); rest >>= 7) {
+		*byte = (uint8_t)(rest < VARINT_MORE ? rest : rest | VARINT_MORE);
+		if (rest < VARINT_MORE)
+			break;
+	}
+	return value;
+}
+
+/* The sign goes in the lowest bit, so that a small step back is a small number too. */
+static inline uint64_t code_difference(struct coder *coder, enum lane_kind kind, uint64_t value,
+				       uint64_t base)
+{
+	uint64_t step = value - base;
+	uint64_t folded = code_varint(coder, kind, step << 1 ^ -(step >> 63));
+
+	return base + (folded >> 1 ^ -(folded & 1));
+}
+
+uint64_t code_number(struct coder *coder, uint64_t value, uint64_t most)
+{
+	return coder_check(coder, code_varint(coder, LANE_FIELDS, value), most);
+}
+
+uint64_t code_near(struct coder *coder, uint64_t value, uint64_t base)
+{
+	return code_difference(coder, LANE_FIELDS, value, base);
+}
+
+uint64_t code_time(struct coder *coder, uint64_t time_ns)
+{
+	coder->state.time_ns = code_difference(coder, LANE_TIMES, time_ns, coder->state.time_ns);
+	return coder_check(coder, coder->state.time_ns, INT64_MAX);
+}
+
+uint64_t code_block(struct coder *coder, uint64_t block)
+{
+	coder->state.block = code_difference(coder, LANE_ADDRESSES, block, coder->state.block);
+	return coder_check(coder, coder->state.block, UINT64_MAX >> BLOCK_BITS);
+}
+
+uint64_t code_address(struct coder *coder, uint64_t address)
+{
+	uint64_t block = code_block(coder, address >> BLOCK_BITS);
+
+	return block << BLOCK_BITS | code_number(coder, address & BLOCK_MASK, BLOCK_MASK);
+}
+
+void code_changes(struct coder *coder, uint64_t *values, uint64_t *previous, size_t count)
+{
+	uint64_t changed = 0;
+
+	for (size_t i = 0; !coder->reading && i < count; i++)
+		changed |= (uint64_t)(values[i] != previous[i]) << i;
+	changed = code_number(coder, changed, (1U << count) - 1);
+	for (; changed; changed &= changed - 1) {
+		int i = __builtin_ctzll(changed);
+
+		previous[i] = code_near(coder, values[i], previous[i]);
+	}
+	memcpy(values, previous, count * sizeof(*values));
+}
+
+const char *code_text(struct coder *coder, const char *text)
+{
+	size_t length =
+		code_number(coder, text ? strnlen(text, LIMIT_TEXT_BYTES) : 0, LIMIT_TEXT_BYTES);
+	char *bytes = (char *)take(coder, LANE_FIELDS, length + 1);
+
+	if (bytes && !coder->reading) {
+		memcpy(bytes, text ? text : "", length);
+		bytes[length] = '\0';
+	}
+	if (bytes && !bytes[length])
+		return bytes;
+	coder_fail(coder, "a text has no end");
+	return "";
+}
+
+const char *code_optional_text(struct coder *coder, const char *text)
+{
+	return code_number(coder, text != NULL, 1) ? code_text(coder, text) : NULL;
+}
+
+void code_chars(struct coder *coder, char *chars, size_t size)
+{
+	chars[size - 1] = '\0';
+	strncpy(chars, code_text(coder, chars), size - 1);
+}
+
+void *coder_items(struct coder *coder, const void *items, uint32_t *count, size_t size)
+{
+	size_t words = howmany(*count * size, sizeof(*coder->scratch));
+	uint64_t *room = coder->scratch + coder->scratch_used;
+
+	if (words > ARRAY_SIZE(coder->scratch) - coder->scratch_used) {
+		coder_fail(coder, "an event is larger than the format allows");
+		*count = 0;
+		return room;
+	}
+	coder->scratch_used += words;
+	if (coder->reading || !items)
+		memset(room, 0, *count * size);
+	else
+		memcpy(room, items, *count * size);
+	return room;
+}

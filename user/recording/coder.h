@@ -1,0 +1,73 @@
+/*
+ * The numbers and texts that events are made of. Each function works in both directions: it writes
+ * the value that it is given, or reads one, and returns it. So an event's layout is stated once.
+ *
+ * After a failure `problem` is set, and every function goes on returning harmless values.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "recording/bounds.h"
+
+/* Values of a kind are kept together, because they compress better that way. */
+enum lane_kind {
+	LANE_FIELDS,
+	LANE_TIMES,
+	LANE_ADDRESSES,
+	LANE_COUNT,
+};
+
+struct lane {
+	uint8_t *at, *end;
+};
+
+#define CHANGES_MAX 8
+
+/* Where the coder is, and what the next values are differences from. Zeroed for each chunk. */
+struct coder_state {
+	struct lane lanes[LANE_COUNT];
+	uint64_t time_ns, block;
+	uint64_t head[CHANGES_MAX], fault[CHANGES_MAX];
+};
+
+struct coder {
+	bool reading;
+	const char *problem;
+	struct coder_state state;
+	size_t scratch_used;
+	uint64_t scratch[LIMIT_EVENT_BYTES / sizeof(uint64_t)];
+};
+
+/* Codes an unsigned or boolean field, and assigns to it. */
+#define CODE(coder, field) CODE_UP_TO(coder, field, (__typeof__(field))UINT64_MAX)
+#define CODE_UP_TO(coder, field, most) \
+	((field) = (__typeof__(field))code_number(coder, field, most))
+
+void coder_fail(struct coder *coder, const char *problem);
+/* The value, or 0 and a failure when it is above `most`. */
+uint64_t coder_check(struct coder *coder, uint64_t value, uint64_t most);
+
+uint64_t code_number(struct coder *coder, uint64_t value, uint64_t most);
+/* Cheap when the value is near `base`, on either side. */
+uint64_t code_near(struct coder *coder, uint64_t value, uint64_t base);
+uint64_t code_time(struct coder *coder, uint64_t time_ns);
+/* Cheap when it is page-aligned, and near the address before it. */
+uint64_t code_address(struct coder *coder, uint64_t address);
+/* The same for an address without its low BLOCK_BITS. */
+#define BLOCK_BITS 12
+uint64_t code_block(struct coder *coder, uint64_t block);
+/* Up to CHANGES_MAX values that mostly equal `previous`, which is updated. */
+void code_changes(struct coder *coder, uint64_t *values, uint64_t *previous, size_t count);
+
+/* What these return is valid until the next event. Only code_optional_text() returns NULL. */
+const char *code_text(struct coder *coder, const char *text);
+const char *code_optional_text(struct coder *coder, const char *text);
+/* Text in a field of `size` bytes. */
+void code_chars(struct coder *coder, char *chars, size_t size);
+/*
+ * Room in which to code what an event points to, one field at a time: a copy of the items when
+ * writing, and zeroes when reading. Sets `*count` to 0 if there are too many.
+ */
+void *coder_items(struct coder *coder, const void *items, uint32_t *count, size_t size);
