@@ -13,6 +13,7 @@ PACKAGES := libbpf
 PACKAGES += libbsd
 PACKAGES += libcap
 PACKAGES += zlib
+PACKAGES += libdw libelf liblzma
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)

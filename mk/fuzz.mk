@@ -23,6 +23,8 @@ $(FUZZED)/tests/fuzz/%_fuzz: $(FUZZED)/tests/fuzz/%_fuzz.o $(FUZZED)/libmemfault
 run_fuzzer = mkdir -p $(1) && $< -timeout=20 -artifact_prefix=$(FUZZED)/$*- $(2) $(1) \
 	$(wildcard tests/fuzz/$*/)
 
+MORE_SUITES += fuzz
+
 .PHONY: test-fuzz fuzz
 test-fuzz: $(FUZZERS:%=test-fuzz-%)
 fuzz: $(FUZZERS:%=fuzz-%)

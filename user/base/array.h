@@ -20,8 +20,8 @@
 #define array_push(array) \
 	(array_extend(array, (array)->count + 1), &(array)->items[(array)->count - 1])
 
-#define array_for_each(item, array)                             \
-	for (__typeof__((array)->items)(item) = (array)->items; \
+#define array_for_each(item, array)                                \
+	for (__typeof__ (&*(array)->items)(item) = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_sort(array, compare)                                            \

@@ -1,0 +1,166 @@
+#include "symbols/binary.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbols/debug_info.h"
+#include "symbols/lines.h"
+#include "symbols/unwind_table.h"
+
+/* This much DWARF loads in about a millisecond, so its lines are there from the first frame. */
+#define QUICK_DWARF_BYTES (256 * KIB)
+
+struct segment {
+	uint64_t offset, size, address;
+};
+
+struct binary {
+	Elf *elf;
+	void *image; /* of the vdso */
+	ARRAY(struct segment) segments;
+	struct symtab symtab;
+	struct unwind_table *unwind;
+	struct debug_info *debug; /* or NULL */
+};
+
+static struct binary *read_code(Elf *elf, uint64_t file_size)
+{
+	struct binary *binary = must_alloc(1, sizeof(*binary));
+	GElf_Phdr header;
+
+	binary->elf = elf;
+	for (int at = 0; gelf_getphdr(elf, at, &header); at++)
+		if (header.p_type == PT_LOAD && header.p_flags & PF_X)
+			*array_push(&binary->segments) =
+				(struct segment){ header.p_offset, header.p_filesz,
+						  header.p_vaddr };
+	binary->unwind = unwind_table_new(elf, file_size, &binary->symtab);
+	return binary;
+}
+
+static bool has_section(Elf *elf, const char *name)
+{
+	return elf && elf_file_section(elf, name, &(GElf_Shdr){ 0 });
+}
+
+static void read_names(struct binary *binary, int fd, const struct debug_search *search,
+		       const struct binary_options *options)
+{
+	struct debug_request request = {
+		.fd = has_section(binary->elf, ".debug_line")
+			      ? fcntl(fd, F_DUPFD_CLOEXEC, 0)
+			      : debug_file_open(search, binary->elf),
+		.id = elf_file_build_id(binary->elf),
+		.may_download = options->may_download,
+	};
+	Elf *debug = elf_file_open(request.fd);
+
+	symtab_add(&binary->symtab, has_section(debug, ".symtab") ? debug : binary->elf);
+	request.shared_fd = debug ? debug_file_open_shared(search, debug) : -1;
+	request.in_background =
+		options->in_background && (options->may_download || request.shared_fd >= 0 ||
+					   lines_cost(debug) > QUICK_DWARF_BYTES);
+	elf_end(debug);
+	if (request.fd >= 0 || request.may_download)
+		binary->debug = debug_info_new(&request);
+}
+
+struct binary *binary_new(int fd, const struct debug_search *search,
+			  const struct binary_options *options)
+{
+	Elf *elf = elf_file_open(fd);
+	struct binary *binary = elf ? read_code(elf, (uint64_t)lseek(fd, 0, SEEK_END)) : NULL;
+
+	if (binary)
+		read_names(binary, fd, search, options);
+	elf_file_detach(elf, fd);
+	return binary;
+}
+
+struct binary *binary_new_vdso(void)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
+	const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!ours)
+		return NULL;
+
+	size_t size = ours->e_shoff + (size_t)ours->e_shnum * ours->e_shentsize;
+	char *image = memcpy(must_alloc(size, 1), ours, size);
+
+	elf_version(EV_CURRENT);
+
+	struct binary *binary = read_code(elf_memory(image, size), size);
+
+	binary->image = image;
+	symtab_add(&binary->symtab, binary->elf);
+	return binary;
+}
+
+void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	debug_info_free(binary->debug);
+	unwind_table_free(binary->unwind);
+	symtab_free(&binary->symtab);
+	array_free(&binary->segments);
+	elf_end(binary->elf);
+	free(binary->image);
+	free(binary);
+}
+
+static bool to_address(const struct binary *binary, uint64_t offset, uint64_t *address)
+{
+	array_for_each(segment, &binary->segments) {
+		if (offset - segment->offset < segment->size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct unwind_rule binary_rule(const struct binary *binary, uint64_t offset)
+{
+	uint64_t address;
+
+	if (!to_address(binary, offset, &address))
+		return (struct unwind_rule){ .flags = UNWIND_DEAD_END };
+	return unwind_table_rule(binary->unwind, address);
+}
+
+void binary_name(const struct binary *binary, uint64_t offset, struct code_name *name)
+{
+	uint64_t address;
+	const char *file;
+	int line;
+
+	*name = (struct code_name){ 0 };
+	if (!to_address(binary, offset, &address))
+		return;
+
+	const char *symbol = symtab_find(&binary->symtab, address);
+
+	if (!symbol && binary->debug)
+		symbol = debug_info_symbol(binary->debug, address);
+	if (symbol)
+		demangle(symbol, name->function);
+	if (binary->debug && debug_info_line(binary->debug, address, &file, &line)) {
+		name->file = file;
+		name->line = (uint32_t)line;
+	}
+}
+
+bool binary_ready(struct binary *binary)
+{
+	return !binary->debug || debug_info_ready(binary->debug);
+}
+
+void binary_wait(struct binary *binary)
+{
+	if (binary->debug)
+		debug_info_wait(binary->debug);
+}

@@ -1,0 +1,37 @@
+/* An executable or a shared library: how to unwind through it, and what its code is called. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "symbols/debug_file.h"
+#include "symbols/demangle.h"
+#include "unwind.h"
+
+struct binary;
+
+struct binary_options {
+	bool may_download;
+	bool in_background; /* large debug files may load on a thread */
+};
+
+struct code_name {
+	char function[DEMANGLED_MAX]; /* "" if unknown */
+	const char *file;	      /* NULL if unknown; lives as long as the binary */
+	uint32_t line;
+};
+
+/* Takes over `fd` and keeps no descriptor. NULL unless it is an ELF file for this machine. */
+struct binary *binary_new(int fd, const struct debug_search *search,
+			  const struct binary_options *options);
+/* Our own vdso, which is every 64-bit process's. NULL if there is none. */
+struct binary *binary_new_vdso(void);
+void binary_free(struct binary *binary);
+
+/* Offsets are in the file. Where nothing describes the code, the rule follows frame pointers. */
+struct unwind_rule binary_rule(const struct binary *binary, uint64_t offset);
+void binary_name(const struct binary *binary, uint64_t offset, struct code_name *name);
+
+/* Whether names are as good as they will get; debug information may still be loading. */
+bool binary_ready(struct binary *binary);
+void binary_wait(struct binary *binary);

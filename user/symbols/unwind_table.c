@@ -1,0 +1,156 @@
+#include "symbols/unwind_table.h"
+
+#include "base/table.h"
+#include "symbols/cfi.h"
+#include "symbols/elf_file.h"
+#include "symbols/lines.h"
+
+/* The dynamic loader's entry code is about this long, and has no unwind information. */
+#define ENTRY_CODE_SIZE 128
+#define PLT_ENTRY_SIZE 16
+
+struct range {
+	uint64_t start, size;
+};
+
+struct unwind_table {
+	Dwarf_CFI *eh_frame, *debug_frame;
+	Dwarf *dwarf;
+	const struct symtab *symtab;
+	struct range entry, plt;
+	struct table first_instructions; /* of the functions that the loader calls */
+	bool is_go;
+};
+
+static bool contains(struct range range, uint64_t address)
+{
+	return address - range.start < range.size;
+}
+
+static void open_eh_frame(struct unwind_table *table, Elf *elf, uint64_t file_size)
+{
+	GElf_Shdr header;
+	Elf_Scn *frames = elf_file_section(elf, ".eh_frame", &header);
+	Elf_Scn *index = elf_file_section(elf, ".eh_frame_hdr", &header);
+
+	/* Without section headers, libdw reads the whole file. */
+	if (frames ? elf_file_data(frames) && (!index || elf_file_data(index))
+		   : file_size <= ELF_SECTION_MAX)
+		table->eh_frame = dwarf_getcfi_elf(elf);
+}
+
+static void open_debug_frame(struct unwind_table *table, Elf *elf)
+{
+	if (!elf_file_section(elf, ".debug_frame", &(GElf_Shdr){ 0 }) ||
+	    lines_cost(elf) > ELF_SECTION_MAX)
+		return;
+	table->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	table->debug_frame = dwarf_getcfi(table->dwarf);
+}
+
+/*
+ * The C runtime's _init and frame_dummy have no unwind information, yet they are the first code
+ * of a library to run, so their first instruction takes the fault that maps it in.
+ */
+static void find_constructors(struct unwind_table *table, Elf *elf, const char *code,
+			      const char *pointers)
+{
+	GElf_Shdr header;
+	uint64_t first;
+
+	if (elf_file_section(elf, code, &header))
+		table_insert(&table->first_instructions, header.sh_addr);
+
+	const Elf_Data *array = elf_file_data(elf_file_section(elf, pointers, &header));
+
+	if (array && array->d_size >= sizeof(first)) {
+		memcpy(&first, array->d_buf, sizeof(first));
+		table_insert(&table->first_instructions, first);
+	}
+}
+
+struct unwind_table *unwind_table_new(Elf *elf, uint64_t file_size, const struct symtab *symtab)
+{
+	struct unwind_table *table = must_alloc(1, sizeof(*table));
+	GElf_Ehdr file;
+	GElf_Shdr header;
+
+	table->symtab = symtab;
+	table->is_go = elf_file_section(elf, ".go.buildinfo", &header);
+	open_eh_frame(table, elf, file_size);
+	open_debug_frame(table, elf);
+	find_constructors(table, elf, ".init", ".init_array");
+	find_constructors(table, elf, ".fini", ".fini_array");
+	if (elf_file_section(elf, ".plt", &header))
+		table->plt = (struct range){ header.sh_addr, header.sh_size };
+	/* Some linkers give every library an entry point, at the start of its code. */
+	if (gelf_getehdr(elf, &file) && file.e_entry &&
+	    (file.e_type == ET_EXEC || !elf_file_section(elf, ".init", &header)))
+		table->entry = (struct range){ file.e_entry, ENTRY_CODE_SIZE };
+	return table;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+	dwarf_cfi_end(table->eh_frame);
+	dwarf_end(table->dwarf);
+	table_free(&table->first_instructions);
+	free(table);
+}
+
+static bool is_go_function(const char *symbol, const char *name)
+{
+	size_t length = strlen(name);
+
+	return symbol && !strncmp(symbol, name, length) &&
+	       (!symbol[length] || !strcmp(symbol + length, ".abi0"));
+}
+
+/* Go's tables mark no frame as the outermost, and know nothing of its switches of stack. */
+static struct unwind_rule go_rule(const struct unwind_table *table, uint64_t address)
+{
+	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
+					     "runtime.mcall", "runtime.morestack" };
+	const char *symbol = symtab_find(table->symtab, address);
+	struct unwind_rule rule;
+
+	for (size_t at = 0; at < ARRAY_SIZE(roots); at++)
+		if (is_go_function(symbol, roots[at]))
+			return (struct unwind_rule){ .flags = UNWIND_OUTERMOST };
+	/* Only code that has built no frame yet needs the table; all else has a frame pointer. */
+	if (cfi_find_rule(table->debug_frame, address, &rule) &&
+	    rule.cfa_offset == cfi_entry_rule().cfa_offset)
+		return cfi_entry_rule();
+	rule = cfi_frame_pointer_rule();
+	rule.flags |= UNWIND_NULL_ENDS;
+	return rule;
+}
+
+/* For linkers that describe no PLT. Past an entry's first jump, lazy binding pushes words. */
+static struct unwind_rule plt_rule(const struct unwind_table *table, uint64_t address)
+{
+	uint64_t offset = address - table->plt.start;
+
+	if (offset >= PLT_ENTRY_SIZE && offset % PLT_ENTRY_SIZE == 0)
+		return cfi_entry_rule();
+	return (struct unwind_rule){ .flags = UNWIND_DEAD_END };
+}
+
+struct unwind_rule unwind_table_rule(const struct unwind_table *table, uint64_t address)
+{
+	struct unwind_rule rule;
+
+	if (cfi_find_rule(table->eh_frame, address, &rule))
+		return rule;
+	if (table->is_go)
+		return go_rule(table, address);
+	if (cfi_find_rule(table->debug_frame, address, &rule))
+		return rule;
+	if (table_find(&table->first_instructions, address))
+		return cfi_entry_rule();
+	if (contains(table->plt, address))
+		return plt_rule(table, address);
+	if (contains(table->entry, address))
+		return (struct unwind_rule){ .flags = UNWIND_OUTERMOST };
+	return cfi_frame_pointer_rule();
+}
