@@ -86,7 +86,11 @@ enum fault_flag {
 	FAULT_MAJOR = 1 << 1,
 	FAULT_COPIED = 1 << 2, /* another frame took the place of a resident one */
 	FAULT_KERNEL = 1 << 3, /* taken by the kernel on the thread's behalf, as in read(2) */
+	FAULT_STALE = 1 << 4,  /* pages have left unseen, and a scan is due */
 };
+
+/* The most faults that one record may stand for. */
+#define FAULT_RUN_MAX 4096
 
 #define WINDOW_PAGES 512
 #define WINDOW_WORDS (WINDOW_PAGES / 64)

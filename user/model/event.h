@@ -72,7 +72,7 @@ struct stack_event {
 struct process_event {
 	enum process_step step;
 	uint32_t pid;
-	uint32_t parent; /* PROCESS_FORK: its process id, not its pid */
+	uint32_t parent; /* a process id, not a pid; 0: not followed */
 	int32_t status;	 /* PROCESS_EXIT: as wait(2) gives it, or -1 when the exit was lost */
 	char comm[COMM_SIZE];
 };

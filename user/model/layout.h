@@ -47,9 +47,9 @@ const struct area *layout_at(const struct layout *layout, uint64_t address);
 const struct area *layout_from(const struct layout *layout, uint64_t address);
 uint64_t layout_mapped_bytes(const struct layout *layout);
 
-#define layout_for_each(area, layout)                                  \
-	for (const struct area *(area) = layout_from(layout, 0); area; \
-	     (area) = layout_from(layout, (area)->end))
+#define layout_for_each(item, layout)                                  \
+	for (const struct area *(item) = layout_from(layout, 0); item; \
+	     (item) = layout_from(layout, (item)->end))
 
 /* Unmaps a range. A mapping is freed with its last area. */
 void layout_erase(struct layout *layout, uint64_t start, uint64_t end);
@@ -58,3 +58,7 @@ void layout_put(struct layout *layout, const struct area *area);
 
 /* The part of the area inside [start, end), which must overlap it. */
 struct area area_clip(const struct area *area, uint64_t start, uint64_t end);
+
+/* Keeps a mapping alive as an area would. */
+void mapping_hold(struct mapping *mapping);
+void mapping_drop(struct mapping *mapping);

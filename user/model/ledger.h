@@ -22,6 +22,13 @@ void ledger_set(struct ledger *ledger, const struct page_run *run);
 /* Whether the page is resident or ever was. */
 bool ledger_was_resident(const struct ledger *ledger, uint64_t number);
 
+/* A bit for each of the 64 pages from `first`, a multiple of 64. */
+struct page_masks {
+	uint64_t used, resident;
+};
+
+struct page_masks ledger_masks(const struct ledger *ledger, uint64_t first);
+
 /* Finds the first run of pages that are not absent in [first, end). */
 bool ledger_next(const struct ledger *ledger, uint64_t first, uint64_t end, struct page_run *run);
 /* How many pages of each kind are in [first, end); PAGE_NONE is left 0. */

@@ -62,9 +62,9 @@ const struct process *model_next_process(const struct model *model, const struct
 /* The latest with this pid, or NULL. */
 const struct process *model_find_pid(const struct model *model, uint32_t pid);
 
-#define model_for_each_process(process, model)                                           \
-	for (const struct process *(process) = model_next_process(model, NULL); process; \
-	     (process) = model_next_process(model, process))
+#define model_for_each_process(item, model)                                        \
+	for (const struct process *(item) = model_next_process(model, NULL); item; \
+	     (item) = model_next_process(model, item))
 
 /* Who brought a page in. Never NULL; equal origins have one number. */
 const struct origin *model_owner(const struct model *model, uint32_t owner);

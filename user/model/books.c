@@ -1,0 +1,143 @@
+/* Enters changes in the ledger and the tallies, and announces them. */
+#include "model/internal.h"
+
+static bool is_starting_stock(enum cause cause)
+{
+	return cause == CAUSE_BASELINE || cause == CAUSE_INHERIT;
+}
+
+/* An observation is labelled before anybody knows which way the pages went. */
+static enum cause cause_of(enum cause given, const struct pages_change *what)
+{
+	bool lost = what->resident < 0 || what->after.kind == PAGE_NONE;
+
+	if (given == CAUSE_MOVE || given == CAUSE_RECONCILE)
+		return given;
+	if (lost)
+		return is_starting_stock(given) ? CAUSE_RECONCILE : CAUSE_RELEASE;
+	return given == CAUSE_RELEASE && what->resident > 0 ? CAUSE_POPULATE : given;
+}
+
+static void count_pages(struct tally *tally, enum cause cause, int64_t pages)
+{
+	tally->resident += (uint64_t)pages;
+	tally->peak = MAX(tally->peak, tally->resident);
+	if (cause == CAUSE_MOVE)
+		return;
+	if (pages < 0)
+		tally->released += (uint64_t)-pages;
+	else if (is_starting_stock(cause))
+		tally->at_start += (uint64_t)pages;
+	else
+		tally->gained += (uint64_t)pages;
+}
+
+static void count_change(struct tally *tally, enum cause cause, const struct pages_change *what)
+{
+	count_pages(tally, cause, what->resident);
+	tally->faults += what->faults;
+	tally->wait_ns += what->wait_ns;
+	if (what->fault_flags & FAULT_MAJOR)
+		tally->major_faults += what->faults;
+	if (what->after.kind == PAGE_COW && !page_equal(what->before, what->after))
+		tally->copied += what->faults;
+}
+
+static void track_laziness(const struct edit *edit, const struct page_run *run, struct page before)
+{
+	struct process *process = edit->process;
+	struct page_run advised = { .first = run->first, .count = run->count };
+
+	if (run->page.lazy == before.lazy)
+		return;
+	if (run->page.lazy)
+		advised.page =
+			(struct page){ .kind = PAGE_ANONYMOUS,
+				       .owner = definitions_owner(edit->model, &edit->origin) };
+	process->lazy_pages += run->page.lazy ? run->count : -run->count;
+	ledger_set(process->advisers, &advised);
+}
+
+static void enter_in_area(const struct edit *given, const struct area *area,
+			  const struct page_run *run, struct pages_change what)
+{
+	struct process *process = given->process;
+	unsigned int shift = given->model->page_shift;
+	uint64_t peak = process->tally.peak;
+	struct edit edit = *given;
+
+	what.resident = (int64_t)run->count *
+			(page_is_resident(what.after) - page_is_resident(what.before));
+	edit.origin.cause = cause_of(edit.origin.cause, &what);
+	if (!page_equal(what.before, what.after))
+		ledger_set(process->ledger, run);
+	track_laziness(&edit, run, what.before);
+
+	count_change(&process->tally, edit.origin.cause, &what);
+	if (area)
+		count_change(&area->mapping->tally, edit.origin.cause, &what);
+	if (process->tally.peak > peak)
+		process->peak_ns = edit.time_ns;
+	if (edit.origin.cause == CAUSE_RECONCILE)
+		process->reconciled_pages += (uint64_t)llabs(what.resident);
+
+	model_announce(&edit, &(struct change){
+				      .type = CHANGE_PAGES,
+				      .start = run->first << shift,
+				      .end = (run->first + run->count) << shift,
+				      .area = area,
+				      .pages = what,
+			      });
+}
+
+/* The faults of a change lie on consecutive pages from its address; this many are in the run. */
+static struct pages_change faults_within(const struct pages_change *what,
+					 const struct page_run *run, unsigned int shift)
+{
+	uint64_t first = MAX(what->address >> shift, run->first);
+	uint64_t end = MIN((what->address >> shift) + what->faults, run->first + run->count);
+	struct pages_change part = *what;
+
+	if (first >= end)
+		return (struct pages_change){ .before = what->before,
+					      .after = what->after,
+					      .swap_in = what->swap_in };
+	part.faults = (uint32_t)(end - first);
+	part.address = MAX(what->address, first << shift);
+	return part;
+}
+
+void books_enter(const struct edit *edit, uint64_t first, uint64_t count,
+		 const struct pages_change *what)
+{
+	unsigned int shift = edit->model->page_shift;
+
+	/* The kernel merges neighbouring mappings, so one huge page can lie in several. */
+	for (uint64_t end = first + count; first < end;) {
+		const struct area *next = layout_from(edit->process->layout, first << shift);
+		bool inside = next && next->start >> shift <= first;
+		uint64_t edge = next ? (inside ? next->end : next->start) >> shift : end;
+		struct page_run run = { first, MIN(edge, end) - first, what->after };
+
+		enter_in_area(edit, inside ? next : NULL, &run, faults_within(what, &run, shift));
+		first += run.count;
+	}
+}
+
+void books_release(const struct edit *edit, uint64_t start, uint64_t end)
+{
+	unsigned int shift = edit->model->page_shift;
+
+	ledger_for_each(run, edit->process->ledger, start >> shift, end >> shift)
+		books_enter(edit, run.first, run.count,
+			    &(struct pages_change){ .before = run.page });
+}
+
+void books_transfer(const struct edit *edit, const struct area *area, int sign)
+{
+	unsigned int shift = edit->model->page_shift;
+	uint64_t pages = ledger_count_resident(edit->process->ledger, area->start >> shift,
+					       area->end >> shift);
+
+	count_pages(&area->mapping->tally, CAUSE_RECONCILE, sign * (int64_t)pages);
+}

@@ -1,0 +1,116 @@
+/* The things that events and pages refer to by number: names, frames, stacks and owners. */
+#include "model/internal.h"
+
+static const char *keep_text(struct model *model, const char *text)
+{
+	return text ? pool_get(&model->texts, pool_add_text(&model->texts, text), NULL) : NULL;
+}
+
+static void *define(struct table *table, uint32_t id, size_t size)
+{
+	struct table_entry *entry = table_insert(table, id);
+
+	entry->pointer = must_realloc(entry->pointer, 1, size);
+	return entry->pointer;
+}
+
+static void define_name(struct model *model, const struct name_event *given)
+{
+	struct name_event *name = define(&model->names, given->id, sizeof(*name));
+
+	*name = *given;
+	name->text = keep_text(model, given->text ? given->text : "");
+}
+
+static void define_frame(struct model *model, const struct frame_event *given)
+{
+	struct frame_event *frame = define(&model->frames, given->id, sizeof(*frame));
+
+	*frame = *given;
+	frame->function = keep_text(model, given->function);
+	frame->module = keep_text(model, given->module);
+	frame->file = keep_text(model, given->file);
+}
+
+static void define_stack(struct model *model, const struct stack_event *given)
+{
+	size_t size = given->depth * sizeof(*given->frames);
+	struct stack_event *stack = define(&model->stacks, given->id, sizeof(*stack) + size);
+
+	*stack = *given;
+	stack->frames = (const uint32_t *)(stack + 1);
+	if (size)
+		memcpy(stack + 1, given->frames, size);
+}
+
+void definitions_apply(struct model *model, const struct event *event)
+{
+	if (event->type == EVENT_NAME && event->name.id)
+		define_name(model, &event->name);
+	else if (event->type == EVENT_FRAME && event->frame.id)
+		define_frame(model, &event->frame);
+	else if (event->type == EVENT_STACK && event->stack.id)
+		define_stack(model, &event->stack);
+}
+
+uint32_t definitions_owner(struct model *model, const struct origin *origin)
+{
+	if (!model->last_owner || memcmp(origin, &model->last_origin, sizeof(*origin)) != 0) {
+		/* Past what a page can hold, pages are counted as ever, but owned by nobody. */
+		if (pool_count(&model->owners) == (1U << PAGE_OWNER_BITS) - 1)
+			return 0;
+		model->last_origin = *origin;
+		model->last_owner = pool_add(&model->owners, origin, sizeof(*origin));
+	}
+	return model->last_owner;
+}
+
+static void free_definitions(struct table *table)
+{
+	table_for_each(entry, table)
+		free(entry->pointer);
+	table_free(table);
+}
+
+void definitions_free(struct model *model)
+{
+	free_definitions(&model->names);
+	free_definitions(&model->frames);
+	free_definitions(&model->stacks);
+	pool_free(&model->owners);
+	pool_free(&model->texts);
+}
+
+const struct origin *model_owner(const struct model *model, uint32_t owner)
+{
+	static const struct origin nobody = { .cause = CAUSE_RECONCILE };
+	const struct origin *origin = pool_get(&model->owners, owner, NULL);
+
+	return origin ? origin : &nobody;
+}
+
+const struct name_event *model_name(const struct model *model, uint32_t id)
+{
+	return table_pointer(&model->names, id);
+}
+
+const struct frame_event *model_frame(const struct model *model, uint32_t id)
+{
+	return table_pointer(&model->frames, id);
+}
+
+const struct stack_event *model_stack(const struct model *model, uint32_t id)
+{
+	return table_pointer(&model->stacks, id);
+}
+
+const char *model_area_name(const struct model *model, const struct area *area)
+{
+	const struct name_event *name = model_name(model, area->name);
+
+	if (name)
+		return name->text;
+	if (area->flags & AREA_HEAP)
+		return "[heap]";
+	return area->flags & AREA_STACK ? "[stack]" : "";
+}

@@ -1,0 +1,76 @@
+/* What the model's own files share. Nothing outside user/model includes it. */
+#pragma once
+
+#include "base/array.h"
+#include "base/pool.h"
+#include "model/model.h"
+
+/* No address space reaches further, so sums of addresses and lengths cannot overflow. */
+#define ADDRESS_LIMIT (1ULL << 57)
+
+struct subscription {
+	union {
+		change_listener *on_change;
+		event_listener *on_event;
+	};
+	void *context;
+};
+
+struct model {
+	struct start_event start;
+	unsigned int page_shift;
+	uint64_t now, lost;
+	ARRAY(struct subscription) listeners, taps;
+
+	ARRAY(struct process *) processes; /* in order of appearance */
+	struct table process_indexes;	   /* by id */
+	struct table latest_by_pid;
+	ARRAY(struct process *) remembered; /* ended but not yet forgotten, oldest first */
+	uint64_t remembered_pages;
+
+	struct pool owners, texts;
+	struct origin last_origin; /* spares a storm the hashing */
+	uint32_t last_owner;
+	struct table names, frames, stacks;
+};
+
+/* One event being applied to one process. */
+struct edit {
+	struct model *model;
+	struct process *process;
+	struct origin origin;
+	uint64_t time_ns;
+};
+
+/* model.c */
+bool model_is_range(const struct model *model, uint64_t start, uint64_t end);
+/* Fills in the edit's part of the change and tells the listeners. */
+void model_announce(const struct edit *edit, struct change *change);
+
+/* definitions.c */
+void definitions_apply(struct model *model, const struct event *event);
+uint32_t definitions_owner(struct model *model, const struct origin *origin);
+void definitions_free(struct model *model);
+
+/* processes.c */
+struct process *processes_find(const struct model *model, uint32_t id);
+void processes_apply_step(struct model *model, const struct event *event);
+void processes_apply_thread(const struct edit *edit, const struct thread_event *thread);
+void processes_free(struct model *model);
+
+/* mappings.c */
+void mappings_apply_area(const struct edit *edit, const struct area_event *seen);
+void mappings_apply_move(const struct edit *edit, const struct move_event *move);
+void mappings_unmap(const struct edit *edit, uint64_t start, uint64_t end);
+void mappings_inherit(const struct edit *edit, const struct process *parent);
+
+/* residency.c */
+void residency_apply_pages(const struct edit *edit, const struct pages_event *pages);
+void residency_apply_fault(const struct edit *edit, const struct fault_event *fault);
+
+/* books.c: the only writer of ledgers and tallies. The pages must all be `before` now. */
+void books_enter(const struct edit *edit, uint64_t first, uint64_t count,
+		 const struct pages_change *what);
+void books_release(const struct edit *edit, uint64_t start, uint64_t end);
+/* The pages already resident in the area now count for its mapping (1), or no longer do (-1). */
+void books_transfer(const struct edit *edit, const struct area *area, int sign);

@@ -1,0 +1,169 @@
+#include "model/internal.h"
+
+#define SMALLEST_PAGE 4096
+#define LARGEST_PAGE (256 * 1024)
+
+struct model *model_new(void)
+{
+	return must_alloc(1, sizeof(struct model));
+}
+
+void model_free(struct model *model)
+{
+	if (!model)
+		return;
+	processes_free(model);
+	definitions_free(model);
+	array_free(&model->listeners);
+	array_free(&model->taps);
+	free(model);
+}
+
+void model_listen(struct model *model, change_listener *listener, void *context)
+{
+	*array_push(&model->listeners) =
+		(struct subscription){ .on_change = listener, .context = context };
+}
+
+void model_tap(struct model *model, event_listener *listener, void *context)
+{
+	*array_push(&model->taps) =
+		(struct subscription){ .on_event = listener, .context = context };
+}
+
+void model_announce(const struct edit *edit, struct change *change)
+{
+	change->time_ns = edit->time_ns;
+	change->process = edit->process;
+	change->origin = edit->origin;
+	array_for_each(listener, &edit->model->listeners)
+		listener->on_change(listener->context, change);
+}
+
+bool model_is_range(const struct model *model, uint64_t start, uint64_t end)
+{
+	return start <= end && end <= ADDRESS_LIMIT &&
+	       !((start | end) & (model->start.page_size - 1));
+}
+
+static void apply_start(struct model *model, const struct start_event *start)
+{
+	uint32_t size = start->page_size;
+
+	if (model->page_shift || size < SMALLEST_PAGE || size > LARGEST_PAGE || (size & (size - 1)))
+		return;
+	model->start = *start;
+	model->start.kernel =
+		pool_get(&model->texts,
+			 pool_add_text(&model->texts, start->kernel ? start->kernel : ""), NULL);
+	model->page_shift = (unsigned int)__builtin_ctz(size);
+}
+
+static void apply_call(const struct edit *edit, const struct call_event *call)
+{
+	struct change change = {
+		.type = CHANGE_CALL,
+		.start = call->address,
+		.end = call->address + MIN(call->length, UINT64_MAX - call->address),
+		.area = layout_at(edit->process->layout, call->address),
+		.call = *call,
+	};
+
+	model_announce(edit, &change);
+}
+
+static void apply_audit(const struct edit *edit, const struct audit_event *audit)
+{
+	struct process *process = edit->process;
+	uint64_t mapped_pages = layout_mapped_bytes(process->layout) >> edit->model->page_shift;
+
+	if (audit->resident_pages >= ADDRESS_LIMIT || audit->mapped_pages >= ADDRESS_LIMIT)
+		return;
+	process->audited = true;
+	process->unexplained_pages = (int64_t)(audit->resident_pages - process->tally.resident);
+	process->unexplained_mapped_pages = (int64_t)(audit->mapped_pages - mapped_pages);
+}
+
+static void apply_to_process(struct model *model, const struct event *event)
+{
+	struct edit edit = { model, processes_find(model, event->process), event->origin,
+			     event->time_ns };
+
+	if (!edit.process || edit.process->ended)
+		return;
+	switch (event->type) {
+	case EVENT_THREAD:
+		processes_apply_thread(&edit, &event->thread);
+		break;
+	case EVENT_AREA:
+		mappings_apply_area(&edit, &event->area);
+		break;
+	case EVENT_MOVE:
+		mappings_apply_move(&edit, &event->move);
+		break;
+	case EVENT_PAGES:
+		residency_apply_pages(&edit, &event->pages);
+		break;
+	case EVENT_FAULT:
+		residency_apply_fault(&edit, &event->fault);
+		break;
+	case EVENT_CALL:
+		apply_call(&edit, &event->call);
+		break;
+	case EVENT_AUDIT:
+		apply_audit(&edit, &event->audit);
+		break;
+	default:
+		break;
+	}
+}
+
+void model_apply(struct model *model, const struct event *event)
+{
+	array_for_each(tap, &model->taps)
+		tap->on_event(tap->context, event);
+	if (event->type == EVENT_START)
+		apply_start(model, &event->start);
+	if (!model->page_shift || event->origin.cause >= CAUSE_COUNT ||
+	    event->origin.call >= CALL_COUNT)
+		return;
+	model->now = MAX(model->now, event->time_ns);
+
+	switch (event->type) {
+	case EVENT_NAME:
+	case EVENT_FRAME:
+	case EVENT_STACK:
+		definitions_apply(model, event);
+		break;
+	case EVENT_PROCESS:
+		processes_apply_step(model, event);
+		break;
+	case EVENT_LOST:
+		model->lost += event->lost;
+		model_announce(&(struct edit){ .model = model, .time_ns = event->time_ns },
+			       &(struct change){ .type = CHANGE_LOST, .lost = event->lost });
+		break;
+	default:
+		apply_to_process(model, event);
+	}
+}
+
+const struct start_event *model_start(const struct model *model)
+{
+	return &model->start;
+}
+
+uint64_t model_page_size(const struct model *model)
+{
+	return model->start.page_size;
+}
+
+uint64_t model_now(const struct model *model)
+{
+	return model->now;
+}
+
+uint64_t model_lost(const struct model *model)
+{
+	return model->lost;
+}

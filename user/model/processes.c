@@ -1,0 +1,157 @@
+/* The lives of processes and threads. */
+#include "model/internal.h"
+
+/*
+ * An ended process keeps its pages and mappings for the summary. So that a build of 100,000
+ * commands does not fill memory, the oldest are reduced to their tallies past these limits.
+ */
+#define REMEMBER_AT_LEAST 8
+#define REMEMBER_AT_MOST 256
+#define REMEMBER_PAGES (1U << 20)
+
+struct process *processes_find(const struct model *model, uint32_t id)
+{
+	const struct table_entry *entry = table_find(&model->process_indexes, id);
+
+	return entry ? model->processes.items[entry->number] : NULL;
+}
+
+static void copy_comm(char to[COMM_SIZE], const char from[COMM_SIZE])
+{
+	memcpy(to, from, COMM_SIZE);
+	to[COMM_SIZE - 1] = '\0';
+}
+
+static void free_memory(struct process *process)
+{
+	layout_free(process->layout);
+	ledger_free(process->ledger);
+	ledger_free(process->advisers);
+}
+
+static void renew_memory(struct process *process)
+{
+	free_memory(process);
+	process->layout = layout_new();
+	process->ledger = ledger_new();
+	process->advisers = ledger_new();
+}
+
+static struct process *add_process(struct model *model, const struct event *event)
+{
+	struct process *process = must_alloc(1, sizeof(*process));
+
+	process->id = event->process;
+	process->pid = event->life.pid;
+	process->parent = event->life.parent;
+	process->born_ns = event->time_ns;
+	process->status = -1;
+	renew_memory(process);
+	table_insert(&model->process_indexes, process->id)->number = model->processes.count;
+	table_insert(&model->latest_by_pid, process->pid)->pointer = process;
+	*array_push(&model->processes) = process;
+	return process;
+}
+
+static void remember(struct model *model, struct process *ended)
+{
+	*array_push(&model->remembered) = ended;
+	model->remembered_pages += ended->tally.resident;
+	while (model->remembered.count > REMEMBER_AT_MOST ||
+	       (model->remembered.count > REMEMBER_AT_LEAST &&
+		model->remembered_pages > REMEMBER_PAGES)) {
+		struct process **queue = model->remembered.items, *oldest = queue[0];
+
+		memmove((void *)queue, (void *)(queue + 1),
+			--model->remembered.count * sizeof(struct process *));
+		model->remembered_pages -= oldest->tally.resident;
+		oldest->forgotten = true;
+		renew_memory(oldest);
+	}
+}
+
+void processes_apply_step(struct model *model, const struct event *event)
+{
+	const struct process_event *life = &event->life;
+	struct process *process = processes_find(model, event->process);
+	bool begins = life->step == PROCESS_ATTACH || life->step == PROCESS_FORK;
+
+	if (!event->process || life->step > PROCESS_EXIT)
+		return;
+	/* A launched command and the child of vfork are first seen at their exec. */
+	if (process ? begins || process->ended : life->step == PROCESS_EXIT)
+		return;
+	if (!process)
+		process = add_process(model, event);
+
+	struct edit edit = { model, process, event->origin, event->time_ns };
+	const struct process *parent = processes_find(model, process->parent);
+
+	if (life->step == PROCESS_EXEC) {
+		mappings_unmap(&edit, 0, ADDRESS_LIMIT);
+		renew_memory(process);
+		process->audited = false;
+	}
+	if (life->step == PROCESS_EXIT) {
+		process->ended = true;
+		process->ended_ns = event->time_ns;
+		process->status = life->status;
+		process->audited &= life->status != -1;
+	} else {
+		copy_comm(process->comm, life->comm);
+	}
+	model_announce(&edit, &(struct change){ .type = CHANGE_PROCESS, .step = life->step });
+
+	if (life->step == PROCESS_FORK && parent && parent != process)
+		mappings_inherit(&edit, parent);
+	if (life->step == PROCESS_EXIT)
+		remember(model, process);
+}
+
+void processes_apply_thread(const struct edit *edit, const struct thread_event *seen)
+{
+	struct table_entry *entry = table_insert(&edit->process->threads, edit->origin.tid);
+
+	if (!entry->pointer)
+		entry->pointer = must_alloc(1, sizeof(struct thread));
+
+	struct thread *thread = entry->pointer;
+
+	thread->tid = edit->origin.tid;
+	thread->stack_pointer = seen->stack_pointer;
+	copy_comm(thread->comm, seen->comm);
+	if (thread->tid == edit->process->pid)
+		copy_comm(edit->process->comm, seen->comm);
+}
+
+void processes_free(struct model *model)
+{
+	array_for_each(process, &model->processes) {
+		table_for_each(entry, &(*process)->threads)
+			free(entry->pointer);
+		table_free(&(*process)->threads);
+		free_memory(*process);
+		free(*process);
+	}
+	array_free(&model->processes);
+	array_free(&model->remembered);
+	table_free(&model->process_indexes);
+	table_free(&model->latest_by_pid);
+}
+
+const struct process *model_process(const struct model *model, uint32_t id)
+{
+	return processes_find(model, id);
+}
+
+const struct process *model_next_process(const struct model *model, const struct process *previous)
+{
+	size_t index = previous ? table_find(&model->process_indexes, previous->id)->number + 1 : 0;
+
+	return index < model->processes.count ? model->processes.items[index] : NULL;
+}
+
+const struct process *model_find_pid(const struct model *model, uint32_t pid)
+{
+	return table_pointer(&model->latest_by_pid, pid);
+}
