@@ -14,6 +14,7 @@ PROGRAM_SOURCES := $(filter-out %_i386.c,$(PROGRAM_SOURCES))
 endif
 TEST_PROGRAMS += $(PROGRAM_SOURCES:%.c=$(BUILD)/%)
 PROGRAM_FLAGS := -D_GNU_SOURCE -std=gnu11 $(WARNINGS) -O1 -g -pthread
+PROGRAM_FLAGS_calls_i386 := -m32 -ffreestanding -nostdlib -static -fno-pie -fno-stack-protector
 
 $(BUILD)/tests/programs/%: tests/programs/%.c
 	$(call step,CC) $(CC) $(PROGRAM_FLAGS) -MMD -MP -o $@ $< $(PROGRAM_FLAGS_$*)

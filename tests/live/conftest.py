@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import IN_GUEST, MEMFAULT, Process, Tracer, User, Workload, program  # noqa: E402
+from harness.stage import Stage  # noqa: E402
 
 
 def pytest_configure():
@@ -109,6 +110,22 @@ def launch(trace):
         tracer = trace(*flags, "--", program("workload"))
         return tracer, Workload(tracer)
     return start
+
+
+@pytest.fixture(scope="module", params=[[], ["--perf-faults"]], ids=["default", "perf"])
+def stage(request):
+    """One tracer for a module's tests, once with each source of faults."""
+    with tempfile.TemporaryDirectory(prefix="memfault-test-") as folder:
+        with Stage(request.param, Path(folder, "trace.jsonl")) as stage:
+            yield stage
+            stage.check_summary()
+
+
+@pytest.fixture
+def target(stage, request):
+    """A new Target for this test: a workload that the stage's tracer follows."""
+    with stage.new_target(request.node.name) as target:
+        yield target
 
 
 @pytest.fixture

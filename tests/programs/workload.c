@@ -94,6 +94,22 @@ static long step_fork(const long *arguments __attribute__((unused)))
 	return child ? reap(child) : 0;
 }
 
+/* branch INPUT OUTPUT: a child in a session of its own serves those two paths. */
+static long step_branch(const long *arguments)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		setsid();
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+		step_open((long[]){ arguments[0], O_RDONLY });
+		step_open((long[]){ arguments[1], O_WRONLY });
+		serve();
+	}
+	return child;
+}
+
 /* vfork START LENGTH STRIDE: a child stores there, in the memory it borrows, and exits. */
 static long step_vfork(const long *arguments)
 {
@@ -165,7 +181,7 @@ static const struct {
 	{ "fork", step_fork },		 { "vfork", step_vfork },
 	{ "exec", step_exec },		 { "spawn", step_spawn },
 	{ "thread", step_thread },	 { "leave", step_leave },
-	{ "hand_over", step_hand_over },
+	{ "hand_over", step_hand_over }, { "branch", step_branch },
 };
 
 /* clang-format off */

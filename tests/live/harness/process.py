@@ -48,28 +48,10 @@ def _words(argv):
     return [word if isinstance(word, bytes) else str(word) for word in argv]
 
 
-class Process(subprocess.Popen):
-    """A background program to exchange lines with. Leaving `with` kills its process group."""
+class Dialogue:
+    """Exchanges lines through `stdin` and `stdout`. `args` and `diagnostics` explain a failure."""
 
-    def __init__(self, argv, **options):
-        self._stderr = tempfile.TemporaryFile("a+b")
-        self._unread = b""
-        defaults = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr,
-                        bufsize=0, start_new_session=True)
-        super().__init__(_words(argv), **{**defaults, **options})
-
-    def __exit__(self, *exception):
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
-        self.kill()
-        super().__exit__(*exception)
-        self._stderr.close()
-
-    @property
-    def diagnostics(self):
-        """What it has written to stderr so far."""
-        self._stderr.seek(0)
-        return self._stderr.read().decode()
+    _unread = b""
 
     def write_line(self, line):
         self.stdin.write(os.fsencode(line) + b"\n")
@@ -89,6 +71,29 @@ class Process(subprocess.Popen):
         while text not in (line := self.read_line()):
             pass
         return line
+
+
+class Process(Dialogue, subprocess.Popen):
+    """A background program to exchange lines with. Leaving `with` kills its process group."""
+
+    def __init__(self, argv, **options):
+        self._stderr = tempfile.TemporaryFile("a+b")
+        defaults = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr,
+                        bufsize=0, start_new_session=True)
+        super().__init__(_words(argv), **{**defaults, **options})
+
+    def __exit__(self, *exception):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.kill()
+        super().__exit__(*exception)
+        self._stderr.close()
+
+    @property
+    def diagnostics(self):
+        """What it has written to stderr so far."""
+        self._stderr.seek(0)
+        return self._stderr.read().decode()
 
     def finish(self):
         """Closes its input and waits for its end. The result is like run()'s."""

@@ -1,13 +1,10 @@
 """Drives tests/programs/workload.c, which does one step for each line that it reads."""
 import errno
 import os
-from mmap import MAP_ANONYMOUS, MAP_PRIVATE, PROT_READ, PROT_WRITE
 
+from .linux import (MADV_NOHUGEPAGE, MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE,
+                    PROT_READ, PROT_WRITE)
 from .machine import PAGE
-
-MADV_NOHUGEPAGE = 15
-MAP_FIXED = 0x10
-MAP_NORESERVE = 0x4000
 
 
 class Workload:

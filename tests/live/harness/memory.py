@@ -1,0 +1,57 @@
+"""Kinds of memory for a workload to map."""
+import os
+from pathlib import Path
+
+import pytest
+
+from .linux import MADV_HUGEPAGE, MADV_NOHUGEPAGE
+from .machine import MIB, PAGE
+from .smaps import read_smaps
+
+THP = Path("/sys/kernel/mm/transparent_hugepage")
+HUGE = int((THP / "hpage_pmd_size").read_text()) if THP.exists() else 2 * MIB
+
+
+def cached_file(folder, size, name="data"):
+    """A file that is wholly in the page cache, and clean."""
+    with open(folder / name, "wb") as file:
+        file.write(b"\1" * size)
+        file.flush()
+        os.fsync(file.fileno())
+    return folder / name
+
+
+def evict(path):
+    with open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def shared_file(workload, size):
+    """A descriptor of the workload's for new shared memory."""
+    fd = workload.do("memfd_create", "shared", 0)
+    workload.do("ftruncate", fd, size)
+    return fd
+
+
+def area_at(workload, address):
+    area, = (area for area in read_smaps(workload.tid) if area.start <= address < area.end)
+    return area
+
+
+def map_huge(workload, count=1, **options):
+    """Room for transparent huge pages. Skips the test where they are off."""
+    if not THP.exists() or "[never]" in (THP / "enabled").read_text():
+        pytest.skip("transparent huge pages are off")
+    start = workload.map(count * HUGE, at=workload.reserve(count * HUGE, HUGE), **options)
+    workload.do("madvise", start, count * HUGE, MADV_HUGEPAGE)
+    return start
+
+
+def fill_huge(workload, count=1):
+    """Resident huge pages that khugepaged will not put together again once they are split."""
+    start = map_huge(workload, count)
+    workload.store(start + 5 * PAGE, count * HUGE, HUGE)
+    if area_at(workload, start).pages["AnonHugePages"] != count * HUGE // PAGE:
+        pytest.skip("the kernel had no free huge page")
+    workload.do("madvise", start, count * HUGE, MADV_NOHUGEPAGE)
+    return start
