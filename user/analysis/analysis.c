@@ -1,0 +1,382 @@
+#include "analysis/analysis.h"
+
+#include "base/pool.h"
+
+#define TELLING_FLAGS (AREA_ANONYMOUS | AREA_SHMEM | AREA_HEAP | AREA_STACK)
+
+_Static_assert(sizeof(struct cell_key) == 40, "a cell's key must have no padding");
+
+struct analysis {
+	struct analysis_options options;
+	struct analysis_result result;
+	unsigned int page_shift;
+	bool open; /* the window has begun */
+
+	struct pool keys; /* a key's number is its cell's index + 1 */
+	size_t last_cell;
+	/*
+	 * By process id, a ledger of the cell that each resident page was charged to. The page's
+	 * mapping may be renamed or split before it leaves, and it must leave that same cell.
+	 */
+	struct table charges;
+	uint64_t live, peak, peaks;
+};
+
+static struct cell *find_cell(struct analysis *analysis, const struct extent *extent, uint64_t part,
+			      const struct origin *origin, enum role role)
+{
+	__typeof__(analysis->result.cells) *cells = &analysis->result.cells;
+	const struct area *area = extent->area;
+	struct cell_key key = { part, extent->process->id, *origin, .role = role };
+
+	if (area) {
+		key.name = area->name;
+		key.mapper = area->mapping->mapped_by.stack;
+		key.committer = area->committed_by.stack;
+		key.flags = area->flags & TELLING_FLAGS;
+	}
+	if (!cells->count || memcmp(&key, &cells->items[analysis->last_cell].key, sizeof(key)) != 0)
+		analysis->last_cell = pool_add(&analysis->keys, &key, sizeof(key)) - 1;
+	if (analysis->last_cell == cells->count)
+		*array_push(cells) = (struct cell){ .key = key, .process = extent->process };
+
+	struct cell *cell = &cells->items[analysis->last_cell];
+
+	if (area) {
+		uint64_t size = area->mapping->size;
+
+		cell->place =
+			(struct place){ area->mapping->id,
+					area->base - (area->flags & AREA_GROWS_DOWN ? size : 0),
+					size };
+	}
+	return cell;
+}
+
+/* Narrows the extent to its first part. */
+static uint64_t first_part(const struct analysis *analysis, struct extent *extent, uint64_t end)
+{
+	extent->end = end;
+	return analysis->options.split ? analysis->options.split(extent) : 0;
+}
+
+/* Rather than visit every cell at each new peak, a cell catches up just before it changes. */
+static void catch_up(const struct analysis *analysis, struct cell *cell)
+{
+	if (cell->peaks_seen != analysis->peaks)
+		cell->measures.of[MEASURE_PEAK] = cell->live;
+	cell->peaks_seen = analysis->peaks;
+}
+
+static void mark_peak(struct analysis *analysis, uint64_t time_ns)
+{
+	analysis->peak = analysis->live;
+	analysis->peaks++;
+	analysis->result.peak_ns = time_ns;
+}
+
+static void open_window(struct analysis *analysis)
+{
+	if (!analysis->open)
+		mark_peak(analysis, analysis->result.from_ns);
+	analysis->open = true;
+}
+
+static struct ledger *charges_of(struct analysis *analysis, const struct process *process)
+{
+	struct table_entry *entry = table_insert(&analysis->charges, process->id);
+
+	if (!entry->pointer)
+		entry->pointer = ledger_new();
+	return entry->pointer;
+}
+
+static void charge(struct analysis *analysis, const struct extent *extent, struct cell *cell)
+{
+	uint64_t bytes = extent->end - extent->address;
+	/* The widest field of an entry holds the cell's index. */
+	struct page entry = { .kind = PAGE_ANONYMOUS,
+			      .born_ms = cell - analysis->result.cells.items };
+
+	ledger_set(charges_of(analysis, extent->process),
+		   &(struct page_run){ extent->address >> analysis->page_shift,
+				       bytes >> analysis->page_shift, entry });
+	catch_up(analysis, cell);
+	cell->live += bytes;
+	analysis->live += bytes;
+}
+
+static void discharge(struct analysis *analysis, struct ledger *charges, uint64_t start,
+		      uint64_t end)
+{
+	uint64_t first = start >> analysis->page_shift, last = end >> analysis->page_shift;
+
+	ledger_for_each(run, charges, first, last) {
+		struct cell *cell = &analysis->result.cells.items[run.page.born_ms];
+
+		catch_up(analysis, cell);
+		cell->live -= run.count << analysis->page_shift;
+		analysis->live -= run.count << analysis->page_shift;
+	}
+	ledger_set(charges, &(struct page_run){ .first = first, .count = last - first });
+}
+
+/* Whether the page came within the window. What we found at attach came at some unknown time. */
+static bool is_new(const struct analysis *analysis, const struct process *process, struct page page)
+{
+	return (uint64_t)page.born_ms * NS_PER_MS >= analysis->result.from_ns &&
+	       (process->parent ||
+		model_owner(analysis->result.model, page.owner)->cause != CAUSE_BASELINE);
+}
+
+static void count_departure(struct analysis *analysis, const struct change *change,
+			    const struct extent *extent, uint64_t part)
+{
+	struct page page = change->pages.before;
+	bool came = is_new(analysis, change->process, page);
+	const struct origin *actors[] = {
+		[ROLE_OWNER] = model_owner(extent->model, page.owner),
+		[ROLE_RELEASER] = &change->origin,
+	};
+
+	for (enum role role = 0; role < ARRAY_SIZE(actors); role++) {
+		uint64_t *of = find_cell(analysis, extent, part, actors[role], role)->measures.of;
+
+		of[came ? MEASURE_TRANSIENT : MEASURE_RELEASED] += extent->end - extent->address;
+		of[MEASURE_FREED] += extent->end - extent->address;
+	}
+}
+
+/* Returns how many of the change's faults, which are on consecutive pages, lie in the extent. */
+static uint64_t count_faults(struct analysis *analysis, const struct change *change,
+			     const struct extent *extent, uint64_t part)
+{
+	const struct pages_change *what = &change->pages;
+	unsigned int shift = analysis->page_shift;
+	uint64_t first = what->address >> shift << shift, start = MAX(first, extent->address);
+	uint64_t end = MIN(first + ((uint64_t)what->faults << shift), extent->end);
+
+	if (start >= end)
+		return 0;
+
+	uint64_t faults = (end - start) >> shift;
+	const struct area *area = extent->area;
+	struct measures *measures =
+		&find_cell(analysis, extent, part, &change->origin, ROLE_OWNER)->measures;
+
+	measures->of[MEASURE_FAULTS] += faults;
+	measures->of[MEASURE_WAIT] += start == first ? what->wait_ns : 0;
+	measures->of[MEASURE_HUGE_FAULTS] += what->resident > 0 && what->after.huge ? faults : 0;
+	if (!(what->fault_flags & FAULT_MAJOR))
+		return faults;
+	measures->of[MEASURE_MAJOR_FAULTS] += faults;
+	if (area && !(area->flags & AREA_ANONYMOUS))
+		measures_add_major_range(measures, area->file_offset + (start - area->start),
+					 area->file_offset + (end - area->start));
+	return faults;
+}
+
+static void follow_part(struct analysis *analysis, const struct change *change,
+			const struct extent *extent, uint64_t part)
+{
+	struct page before = change->pages.before, after = change->pages.after;
+	enum cause cause = change->origin.cause;
+	bool was = page_is_resident(before), is = page_is_resident(after);
+	bool replaced =
+		was && is && (before.owner != after.owner || before.born_ms != after.born_ms);
+	bool counts = analysis->open && cause != CAUSE_MOVE;
+	uint64_t faults = counts ? count_faults(analysis, change, extent, part) : 0;
+	uint64_t bytes = extent->end - extent->address;
+
+	if (was && (!is || replaced)) {
+		discharge(analysis, charges_of(analysis, change->process), extent->address,
+			  extent->end);
+		if (counts)
+			count_departure(analysis, change, extent, part);
+	}
+	if (!is || (was && !replaced))
+		return;
+
+	struct cell *cell = find_cell(analysis, extent, part,
+				      model_owner(extent->model, after.owner), ROLE_OWNER);
+
+	charge(analysis, extent, cell);
+	if (!counts || cause == CAUSE_BASELINE || cause == CAUSE_INHERIT)
+		return;
+	cell->measures.of[MEASURE_TOUCHED] += bytes;
+	cell->measures.of[MEASURE_CHURN] += after.again ? bytes : 0;
+	if (after.kind == PAGE_COW)
+		cell->measures.of[MEASURE_COPIED] += faults << analysis->page_shift;
+}
+
+static void follow_pages(struct analysis *analysis, const struct change *change)
+{
+	struct extent extent = { analysis->result.model, change->process, change->area };
+
+	for (extent.address = change->start; extent.address < change->end;
+	     extent.address = extent.end)
+		follow_part(analysis, change, &extent, first_part(analysis, &extent, change->end));
+	if (analysis->open && analysis->live > analysis->peak)
+		mark_peak(analysis, change->time_ns);
+}
+
+static void count_run(struct analysis *analysis, const struct extent *extent, uint64_t part,
+		      struct page page, enum role role)
+{
+	const struct origin *origin = model_owner(extent->model, page.owner);
+	uint64_t *of = find_cell(analysis, extent, part, origin, role)->measures.of;
+	uint64_t bytes = extent->end - extent->address;
+
+	of[MEASURE_LAZY] += page.lazy || role == ROLE_RELEASER ? bytes : 0;
+	if (role == ROLE_RELEASER)
+		return;
+	of[MEASURE_RESIDENT] += bytes;
+	of[MEASURE_HUGE] += page.huge ? bytes : 0;
+	of[is_new(analysis, extent->process, page) ? MEASURE_NEW : MEASURE_SURVIVED] += bytes;
+}
+
+static void count_ledger(struct analysis *analysis, const struct process *process,
+			 const struct ledger *ledger, enum role role)
+{
+	unsigned int shift = analysis->page_shift;
+
+	ledger_for_each(run, ledger, 0, UINT64_MAX >> shift) {
+		struct extent extent = { analysis->result.model, process };
+		uint64_t end = (run.first + run.count) << shift;
+
+		for (extent.address = run.first << shift;
+		     extent.address < end && page_is_resident(run.page);
+		     extent.address = extent.end) {
+			const struct area *next = layout_from(process->layout, extent.address);
+			bool inside = next && next->start <= extent.address;
+			uint64_t edge = next ? (inside ? next->end : next->start) : end;
+
+			extent.area = inside ? next : NULL;
+			count_run(analysis, &extent, first_part(analysis, &extent, MIN(edge, end)),
+				  run.page, role);
+		}
+	}
+}
+
+static void find_sparsest(struct analysis *analysis, const struct process *process)
+{
+	const uint32_t wanted = AREA_ANONYMOUS | AREA_WRITE;
+	struct sparse_area *sparsest = &analysis->result.sparsest;
+	unsigned int shift = analysis->page_shift;
+
+	layout_for_each(area, process->layout) {
+		uint64_t size = area->end - area->start, most = sparsest->size - sparsest->resident;
+
+		if ((area->flags & wanted) != wanted || size <= most)
+			continue;
+
+		uint64_t pages = ledger_count_resident(process->ledger, area->start >> shift,
+						       area->end >> shift);
+
+		if (size - (pages << shift) > most)
+			*sparsest = (struct sparse_area){ size, pages << shift,
+							  area->mapping->mapped_by.stack };
+	}
+}
+
+/* What a process holds at the window's end, or at its own if that comes first. */
+static void take_stock(struct analysis *analysis, const struct process *process)
+{
+	count_ledger(analysis, process, process->ledger, ROLE_OWNER);
+	count_ledger(analysis, process, process->advisers, ROLE_RELEASER);
+	find_sparsest(analysis, process);
+	*array_push(&analysis->result.processes) = process;
+}
+
+static void follow_exit(struct analysis *analysis, const struct process *process)
+{
+	struct ledger *charges = charges_of(analysis, process);
+
+	if (analysis->open)
+		take_stock(analysis, process);
+	discharge(analysis, charges, 0, UINT64_MAX);
+	ledger_free(charges);
+	table_remove(&analysis->charges, process->id);
+}
+
+static void on_change(void *context, const struct change *change)
+{
+	struct analysis *analysis = context;
+
+	if (!change->process || !analysis_includes(analysis, change->process))
+		return;
+	if (change->time_ns >= analysis->result.from_ns)
+		open_window(analysis);
+	if (!analysis->page_shift)
+		analysis->page_shift = __builtin_ctzll(model_page_size(analysis->result.model));
+	if (change->type == CHANGE_PAGES)
+		follow_pages(analysis, change);
+	else if (change->type == CHANGE_PROCESS && change->step == PROCESS_EXIT)
+		follow_exit(analysis, change->process);
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct analysis *analysis = context;
+
+	/* A page's birth is known to the millisecond. A flight recording starts after time 0. */
+	if (event->type == EVENT_START)
+		analysis->result.from_ns =
+			roundup(MAX(analysis->options.from_ns, event->time_ns), NS_PER_MS);
+	analysis->result.has_stacks |= event->type == EVENT_STACK;
+}
+
+struct analysis *analysis_new(struct model *model, const struct analysis_options *options)
+{
+	struct analysis *analysis = must_alloc(1, sizeof(*analysis));
+
+	analysis->options = *options;
+	analysis->result.model = model;
+	model_tap(model, on_event, analysis);
+	model_listen(model, on_change, analysis);
+	return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	if (!analysis)
+		return;
+	table_for_each(entry, &analysis->charges)
+		ledger_free(entry->pointer);
+	table_free(&analysis->charges);
+	pool_free(&analysis->keys);
+	array_free(&analysis->result.cells);
+	array_free(&analysis->result.processes);
+	free(analysis);
+}
+
+void analysis_set_splitter(struct analysis *analysis, splitter *split)
+{
+	analysis->options.split = split;
+}
+
+bool analysis_includes(const struct analysis *analysis, const struct process *process)
+{
+	for (size_t i = 0; i < analysis->options.pid_count; i++)
+		if (analysis->options.pids[i] == process->pid)
+			return true;
+	return !analysis->options.pid_count;
+}
+
+const struct analysis_result *analysis_finish(struct analysis *analysis)
+{
+	struct analysis_result *result = &analysis->result;
+
+	open_window(analysis);
+	model_for_each_process(process, result->model)
+		if (!process->ended && analysis_includes(analysis, process))
+			take_stock(analysis, process);
+	array_for_each(cell, &result->cells) {
+		catch_up(analysis, cell);
+		if (cell->key.role == ROLE_OWNER)
+			measures_add(&result->totals, &cell->measures);
+	}
+	result->running_bytes = analysis->live;
+	result->to_ns = model_now(result->model);
+	return result;
+}

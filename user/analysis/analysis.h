@@ -1,0 +1,88 @@
+/*
+ * Follows a model through a window of time, and adds up what happens in cells: the finest groups
+ * that a report can tell apart. Every table of a report is a sum of cells. It does no I/O.
+ */
+#pragma once
+
+#include "analysis/measure.h"
+#include "base/array.h"
+#include "model/model.h"
+
+/* A page is counted once in each role: for who brought it in, and for who gave it up. */
+enum role {
+	ROLE_OWNER,
+	ROLE_RELEASER,
+};
+
+/* It has no padding, so it can be pooled as bytes. */
+struct cell_key {
+	uint64_t part; /* what the splitter said */
+	uint32_t process;
+	struct origin origin;
+	uint32_t name;		    /* of the area */
+	uint32_t mapper, committer; /* stacks */
+	uint16_t flags;		    /* of the area, but only those that tell what it is */
+	uint16_t role;
+};
+
+/* A mapping as it was last seen. It outlives the model's own record. */
+struct place {
+	uint32_t id; /* 0: the pages lay in no known mapping */
+	uint64_t start, size;
+};
+
+struct cell {
+	struct cell_key key;
+	const struct process *process;
+	struct place place; /* one of many, unless the splitter tells mappings apart */
+	struct measures measures;
+	/* The analysis's own. */
+	uint64_t live, peaks_seen;
+};
+
+/* The pages from `address` to `end`, all in `area`, which may be NULL. */
+struct extent {
+	const struct model *model;
+	const struct process *process;
+	const struct area *area;
+	uint64_t address, end;
+};
+
+/* Divides cells further. Returns the part that the extent begins in, and may lower its `end`. */
+typedef uint64_t splitter(struct extent *extent);
+
+struct analysis_options {
+	uint64_t from_ns; /* rounded up to a millisecond; the window ends where the model does */
+	const uint32_t *pids; /* only these processes; must outlive the analysis */
+	size_t pid_count;     /* 0: all */
+	splitter *split;      /* or NULL */
+};
+
+/* The writable anonymous area of which the most is not resident. */
+struct sparse_area {
+	uint64_t size, resident;
+	uint32_t mapper;
+};
+
+struct analysis_result {
+	const struct model *model;
+	ARRAY(struct cell) cells;
+	ARRAY(const struct process *) processes; /* those that lived in the window */
+	struct measures totals;
+	uint64_t from_ns, to_ns, peak_ns;
+	uint64_t running_bytes; /* the part of `resident` in processes that have not exited */
+	bool has_stacks;
+	struct sparse_area sparsest;
+};
+
+struct analysis;
+
+/* The model must have had no event yet, and must get none after analysis_free(). */
+struct analysis *analysis_new(struct model *model, const struct analysis_options *options);
+void analysis_free(struct analysis *analysis);
+
+/* For what happens from now on. */
+void analysis_set_splitter(struct analysis *analysis, splitter *split);
+bool analysis_includes(const struct analysis *analysis, const struct process *process);
+/* Ends the window at the model's present. Call it once. */
+const struct analysis_result *analysis_finish(struct analysis *analysis);

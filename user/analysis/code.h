@@ -1,0 +1,29 @@
+/* What to call the code behind a stack. The names are untrusted text. */
+#pragma once
+
+#include "model/model.h"
+
+/* A stack, and the cause that explains it if there is none. */
+struct code {
+	uint32_t stack;
+	uint8_t cause; /* enum cause */
+};
+
+#define CODE_CUT_NAME "[cut]"
+
+/* The stack, or NULL if it has no frames. */
+const struct stack_event *code_frames(const struct model *model, struct code code);
+/* What stands in for a stack that has no frames: "[before the recording]", "[no stack]". */
+const char *code_absence(struct code code);
+
+/* Never NULL, even for an id that was never defined. */
+const struct frame_event *code_frame(const struct model *model, uint32_t id);
+/* "function", or "libc.so.6+0x2724a". For the caller to free. */
+char *code_frame_name(const struct frame_event *frame);
+
+/* Whether it acts only for its caller, as the C library, allocators and standard containers do. */
+bool code_is_go_between(const struct frame_event *frame);
+/* The index of the frame that a reader would blame: the innermost one that is no go-between. */
+uint32_t code_responsible(const struct model *model, const struct stack_event *stack);
+/* The name of that frame, or code_absence(). For the caller to free. */
+char *code_name(const struct model *model, struct code code);

@@ -1,0 +1,135 @@
+#include "analysis/rows.h"
+
+#include "base/pool.h"
+
+struct builder {
+	const struct grouping *grouping;
+	const struct model *model;
+	row_list rows;
+	struct table by_identity; /* to a row's index + 1 */
+	struct pool looks;	  /* a look's number is its row's index + 1 */
+	struct pool frame_looks;
+	struct table frame_numbers; /* by frame id */
+};
+
+/* Equal for frames that a reader could not tell apart, such as two calls on one line. */
+static uint32_t frame_number(struct builder *builder, uint32_t id)
+{
+	struct table_entry *entry = table_insert(&builder->frame_numbers, id);
+
+	if (!entry->number) {
+		const struct frame_event *frame = code_frame(builder->model, id);
+		char *name = code_frame_name(frame);
+		char *look = must_format("%s\n%s\n%u", name, frame->file ? frame->file : "",
+					 frame->line);
+
+		entry->number = pool_add_text(&builder->frame_looks, look);
+		free(look);
+		free(name);
+	}
+	return (uint32_t)entry->number;
+}
+
+static uint32_t add_stack_look(struct builder *builder, const struct stack_event *stack)
+{
+	uint32_t *numbers = must_alloc(stack->depth + 1, sizeof(*numbers));
+
+	numbers[0] = stack->cut;
+	for (uint32_t i = 0; i < stack->depth; i++)
+		numbers[i + 1] = frame_number(builder, stack->frames[i]);
+
+	uint32_t look = pool_add(&builder->looks, numbers, (stack->depth + 1) * sizeof(*numbers));
+
+	free(numbers);
+	return look;
+}
+
+static uint64_t identity_of(const struct grouping *grouping, const struct cell *cell)
+{
+	if (!grouping->code)
+		return grouping->identity(cell);
+
+	struct code code = grouping->code(cell);
+
+	return (uint64_t)code.stack << 8 | code.cause;
+}
+
+/* Returns the index + 1 of the row for a cell whose identity is new. */
+static size_t place_cell(struct builder *builder, const struct cell *cell)
+{
+	const struct grouping *grouping = builder->grouping;
+	const struct model *model = builder->model;
+	char *name = grouping->code ? code_name(model, grouping->code(cell))
+				    : grouping->row_name(model, cell);
+	const struct stack_event *stack = grouping->code && grouping->traits & TRAIT_STACK
+						  ? code_frames(model, grouping->code(cell))
+						  : NULL;
+	size_t number = builder->rows.count + 1;
+
+	if (stack)
+		number = add_stack_look(builder, stack);
+	else if (!(grouping->traits & TRAIT_PROCESS))
+		number = pool_add_text(&builder->looks, name);
+	if (number > builder->rows.count)
+		*array_push(&builder->rows) = (struct row){ .name = name, .cell = cell };
+	else
+		free(name);
+	return number;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct row *a = left, *b = right;
+	enum measure first = *(const enum measure *)context;
+	int order = COMPARE(b->measures.of[first], a->measures.of[first]);
+
+	for (enum measure measure = 0; measure < MEASURE_COUNT && !order; measure++)
+		order = COMPARE(b->measures.of[measure], a->measures.of[measure]);
+	return order ? order : COMPARE(a->cell, b->cell);
+}
+
+static bool outweighs(const struct cell *a, const struct cell *b, enum measure sort_by)
+{
+	return compare_rows(&(struct row){ .measures = a->measures, .cell = a },
+			    &(struct row){ .measures = b->measures, .cell = b }, &sort_by) < 0;
+}
+
+row_list rows_build(const struct grouping *grouping, const struct analysis_result *result,
+		    enum measure sort_by)
+{
+	static const struct measures nothing;
+	struct builder builder = { .grouping = grouping, .model = result->model };
+
+	array_for_each(cell, &result->cells) {
+		if (cell->key.role != grouping->role ||
+		    !memcmp(&cell->measures, &nothing, sizeof(nothing)))
+			continue;
+
+		struct table_entry *entry =
+			table_insert(&builder.by_identity, identity_of(grouping, cell));
+
+		if (!entry->number)
+			entry->number = place_cell(&builder, cell);
+
+		struct row *row = &builder.rows.items[entry->number - 1];
+
+		measures_add(&row->measures, &cell->measures);
+		if (outweighs(cell, row->cell, sort_by))
+			row->cell = cell;
+	}
+	if (builder.rows.count)
+		qsort_r(builder.rows.items, builder.rows.count, sizeof(struct row), compare_rows,
+			&sort_by);
+	table_free(&builder.by_identity);
+	table_free(&builder.frame_numbers);
+	pool_free(&builder.looks);
+	pool_free(&builder.frame_looks);
+	return builder.rows;
+}
+
+void rows_free(row_list *rows)
+{
+	array_for_each(row, rows)
+		free(row->name);
+	array_free(rows);
+}
