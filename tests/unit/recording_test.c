@@ -1,18 +1,14 @@
 /* The file format: what is written is read back, and no damage goes unnoticed. */
 #include <errno.h>
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
 #include "recording/framing.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
+#include "unit.h"
 
 #define BASE 0x7f0000000000ULL
 

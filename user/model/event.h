@@ -26,7 +26,9 @@ enum event_type {
 	EVENT_CALL, /* follows the observations of what the call did */
 	EVENT_AUDIT,
 	EVENT_LOST,
-	EVENT_TICK, /* only the time: nothing earlier is still to come */
+	EVENT_TICK,	 /* only the time: nothing earlier is still to come */
+	EVENT_KEPT_AREA, /* these two rebuild a process from a snapshot of a model */
+	EVENT_KEPT_PAGES,
 };
 
 /* Who did something, and how. It has no padding, so it can be compared and pooled as bytes. */
@@ -128,6 +130,25 @@ struct audit_event {
 	uint64_t resident_pages, mapped_pages;
 };
 
+/* An area as the layout held it. `origin` committed it. */
+struct kept_area_event {
+	uint64_t start, end, base, file_offset;
+	uint32_t name, flags;
+	uint64_t sibling; /* the start of an earlier area of its mapping, else its own */
+	uint32_t mapping_id, last_mapping_id;
+	uint64_t mapping_size, mapping_born_ns;
+	struct origin mapped_by;
+};
+
+/* Up to FAULT_RUN_MAX pages as the ledger held them. `origin` owns them. */
+struct kept_pages_event {
+	uint64_t start, born_ms;
+	uint32_t count;
+	uint8_t kind; /* enum page_kind */
+	bool huge, lazy, again;
+	struct origin adviser; /* of lazy pages */
+};
+
 struct event {
 	enum event_type type;
 	uint32_t process; /* counted from 1 and never reused, unlike a pid; kept across exec */
@@ -146,6 +167,8 @@ struct event {
 		struct fault_event fault;
 		struct call_event call;
 		struct audit_event audit;
+		struct kept_area_event kept_area;
+		struct kept_pages_event kept_pages;
 		uint64_t lost; /* how many more records were lost */
 	};
 };

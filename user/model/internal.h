@@ -68,6 +68,10 @@ void mappings_inherit(const struct edit *edit, const struct process *parent);
 void residency_apply_pages(const struct edit *edit, const struct pages_event *pages);
 void residency_apply_fault(const struct edit *edit, const struct fault_event *fault);
 
+/* snapshot.c */
+void snapshot_restore_area(const struct edit *edit, const struct kept_area_event *kept);
+void snapshot_restore_pages(const struct edit *edit, const struct kept_pages_event *kept);
+
 /* books.c: the only writer of ledgers and tallies. The pages must all be `before` now. */
 void books_enter(const struct edit *edit, uint64_t first, uint64_t count,
 		 const struct pages_change *what);

@@ -113,6 +113,12 @@ static void apply_to_process(struct model *model, const struct event *event)
 	case EVENT_AUDIT:
 		apply_audit(&edit, &event->audit);
 		break;
+	case EVENT_KEPT_AREA:
+		snapshot_restore_area(&edit, &event->kept_area);
+		break;
+	case EVENT_KEPT_PAGES:
+		snapshot_restore_pages(&edit, &event->kept_pages);
+		break;
 	default:
 		break;
 	}

@@ -4,7 +4,10 @@ typedef void event_codec(struct coder *coder, struct event *event);
 
 static void code_start(struct coder *coder, struct event *event)
 {
-	CODE(coder, event->start.page_size);
+	uint32_t size = CODE(coder, event->start.page_size);
+
+	if (size < LIMIT_SMALLEST_PAGE || size > LIMIT_LARGEST_PAGE || (size & (size - 1)))
+		coder_fail(coder, "its page size is impossible");
 	CODE(coder, event->start.wall_clock_ns);
 	event->start.kernel = code_text(coder, event->start.kernel);
 }
@@ -148,7 +151,7 @@ static void code_fault(struct coder *coder, struct event *event)
 	code_changes(coder, fields, coder->state.fault, FIELDS);
 	fault->address = code_block(coder, fault->address >> BLOCK_BITS) << BLOCK_BITS |
 			 coder_check(coder, fields[OFFSET], offset_mask);
-	fault->count = (uint32_t)coder_check(coder, fields[COUNT], LIMIT_FAULT_RUN);
+	fault->count = (uint32_t)coder_check(coder, fields[COUNT], FAULT_RUN_MAX);
 	fault->flags = (uint8_t)fields[FLAGS];
 	fault->before = (uint8_t)fields[BEFORE];
 	fault->after = (uint8_t)fields[AFTER];
@@ -178,17 +181,61 @@ static void code_lost(struct coder *coder, struct event *event)
 	CODE(coder, event->lost);
 }
 
+static void code_origin(struct coder *coder, struct origin *origin)
+{
+	CODE(coder, origin->tid);
+	CODE(coder, origin->stack);
+	CODE_UP_TO(coder, origin->cause, CAUSE_COUNT - 1);
+	CODE_UP_TO(coder, origin->call, CALL_COUNT - 1);
+	CODE(coder, origin->advice);
+}
+
+static void code_kept_area(struct coder *coder, struct event *event)
+{
+	struct kept_area_event *kept = &event->kept_area;
+
+	kept->start = code_address(coder, kept->start);
+	kept->end = code_near(coder, kept->end, kept->start);
+	kept->base = code_near(coder, kept->base, kept->start);
+	kept->sibling = code_near(coder, kept->sibling, kept->start);
+	CODE(coder, kept->file_offset);
+	CODE_UP_TO(coder, kept->name, LIMIT_ID);
+	CODE(coder, kept->flags);
+	CODE(coder, kept->mapping_id);
+	CODE(coder, kept->last_mapping_id);
+	CODE(coder, kept->mapping_size);
+	CODE(coder, kept->mapping_born_ns);
+	code_origin(coder, &kept->mapped_by);
+}
+
+static void code_kept_pages(struct coder *coder, struct event *event)
+{
+	struct kept_pages_event *kept = &event->kept_pages;
+
+	kept->start = code_address(coder, kept->start);
+	CODE_UP_TO(coder, kept->count, FAULT_RUN_MAX);
+	CODE(coder, kept->born_ms);
+	CODE(coder, kept->kind);
+	CODE(coder, kept->huge);
+	CODE(coder, kept->again);
+	if (CODE(coder, kept->lazy))
+		code_origin(coder, &kept->adviser);
+}
+
 static void code_nothing(struct coder *coder UNUSED, struct event *event UNUSED)
 {
 }
 
 /* Recordings store an event's type as its number in enum event_type. */
 static event_codec *const codecs[] = {
-	[EVENT_START] = code_start, [EVENT_NAME] = code_name,	    [EVENT_FRAME] = code_frame,
-	[EVENT_STACK] = code_stack, [EVENT_PROCESS] = code_process, [EVENT_THREAD] = code_thread,
-	[EVENT_AREA] = code_area,   [EVENT_MOVE] = code_move,	    [EVENT_PAGES] = code_pages,
-	[EVENT_FAULT] = code_fault, [EVENT_CALL] = code_call,	    [EVENT_AUDIT] = code_audit,
-	[EVENT_LOST] = code_lost,   [EVENT_TICK] = code_nothing,
+	[EVENT_START] = code_start,	    [EVENT_NAME] = code_name,
+	[EVENT_FRAME] = code_frame,	    [EVENT_STACK] = code_stack,
+	[EVENT_PROCESS] = code_process,	    [EVENT_THREAD] = code_thread,
+	[EVENT_AREA] = code_area,	    [EVENT_MOVE] = code_move,
+	[EVENT_PAGES] = code_pages,	    [EVENT_FAULT] = code_fault,
+	[EVENT_CALL] = code_call,	    [EVENT_AUDIT] = code_audit,
+	[EVENT_LOST] = code_lost,	    [EVENT_TICK] = code_nothing,
+	[EVENT_KEPT_AREA] = code_kept_area, [EVENT_KEPT_PAGES] = code_kept_pages,
 };
 
 static void code_head(struct coder *coder, struct event *event)

@@ -4,18 +4,22 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/diag.h"
 #include "base/privilege.h"
+#include "base/units.h"
 #include "recording/chunk.h"
 #include "recording/framing.h"
+
+#define EVENTS_PER_MEMORY_CHECK 256
 
 struct position {
 	uint64_t chunk_offset, offset;
 	uint32_t chunks;
-	uint64_t latest_ns;
+	uint64_t events, latest_ns;
 	bool started, ended;
 };
 
@@ -23,6 +27,7 @@ struct reader {
 	FILE *stream;
 	char *name;
 	bool salvage, cut;
+	uint64_t memory_at_open, memory_limit;
 	struct position at;
 	struct unpacker *unpacker;
 	uint8_t stored[CHUNK_STORED_MAX];
@@ -139,6 +144,23 @@ static int read_chunk(struct reader *reader)
 	return 0;
 }
 
+static uint64_t peak_memory(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_SELF, &usage) ? 0 : (uint64_t)usage.ru_maxrss * KIB;
+}
+
+static int check_memory(const struct reader *reader)
+{
+	if (peak_memory() - reader->memory_at_open <= reader->memory_limit)
+		return 0;
+	return diag_fail(
+		-ENOMEM,
+		"%s takes more than the limit of %s of memory to read; 'memfault report --memory-limit' allows more",
+		reader->name, units_bytes(reader->memory_limit));
+}
+
 int reader_next(struct reader *reader, struct event *event)
 {
 	while (!reader->at.ended && !unpacker_next(reader->unpacker, event)) {
@@ -154,7 +176,19 @@ int reader_next(struct reader *reader, struct event *event)
 		return end_damaged(reader, "its start is missing or repeated");
 	reader->at.started = true;
 	reader->at.latest_ns = MAX(reader->at.latest_ns, event->time_ns);
+	if (++reader->at.events % EVENTS_PER_MEMORY_CHECK == 0 && check_memory(reader))
+		return -ENOMEM;
 	return 1;
+}
+
+int reader_replay(struct reader *reader, struct model *model)
+{
+	struct event event;
+	int result;
+
+	while ((result = reader_next(reader, &event)) == 1)
+		model_apply(model, &event);
+	return result;
 }
 
 int reader_rewind(struct reader *reader)
@@ -175,6 +209,8 @@ int reader_open_stream(struct reader **reader, FILE *stream, const char *name)
 	new->stream = stream;
 	new->name = must_strdup(name);
 	new->unpacker = unpacker_new();
+	new->memory_at_open = peak_memory();
+	new->memory_limit = LIMIT_MEMORY_BYTES;
 
 	int err = read_file_header(new);
 
@@ -212,6 +248,11 @@ void reader_close(struct reader *reader)
 void reader_salvage(struct reader *reader)
 {
 	reader->salvage = true;
+}
+
+void reader_limit_memory(struct reader *reader, uint64_t bytes)
+{
+	reader->memory_limit = bytes;
 }
 
 bool reader_is_cut(const struct reader *reader)

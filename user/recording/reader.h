@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "model/event.h"
+#include "model/model.h"
 
 struct reader;
 
@@ -18,9 +18,16 @@ void reader_close(struct reader *reader);
 
 /* Treats damage as a cut, so that what comes before it can be used. */
 void reader_salvage(struct reader *reader);
+/*
+ * A small file can describe a huge machine. So reading fails once this process has grown by more
+ * than a limit since the file was opened: LIMIT_MEMORY_BYTES, unless another is set here.
+ */
+void reader_limit_memory(struct reader *reader, uint64_t bytes);
 
 /* Returns 1 with the next event, whose pointers last until the next call, or 0 at the end. */
 int reader_next(struct reader *reader, struct event *event);
+/* Gives the model every event that is left. */
+int reader_replay(struct reader *reader, struct model *model);
 /* Goes back to the first event. Fails on a pipe. */
 int reader_rewind(struct reader *reader);
 

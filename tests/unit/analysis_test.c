@@ -1,0 +1,267 @@
+/* The report's figures, and a flight recording's, against plain counts of the model's ledgers. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "analysis/rows.h"
+#include "recording/flight.h"
+#include "recording/reader.h"
+#include "unit.h"
+
+#define PAGE 4096ULL
+#define BASE 0x10000000ULL
+#define PAGES 1024
+#define STACKS 6
+#define PROCESSES 3
+#define STEPS 3000
+#define STEP_NS NS_PER_MS
+
+struct world {
+	struct model *model;
+	uint64_t seed, now;
+};
+
+static uint64_t pick(struct world *world, uint64_t below)
+{
+	world->seed = world->seed * 6364136223846793005ULL + 1442695040888963407ULL;
+	return (world->seed >> 33) % below;
+}
+
+static void apply(struct world *world, struct event event)
+{
+	event.time_ns = world->now;
+	model_apply(world->model, &event);
+}
+
+static void begin(struct world *world)
+{
+	apply(world, (struct event){ EVENT_START, .start = { PAGE, 0, "test" } });
+	for (uint32_t id = 1; id <= STACKS; id++) {
+		apply(world, (struct event){ EVENT_FRAME, .frame = { id, .offset = id } });
+		apply(world, (struct event){ EVENT_STACK, .stack = { id, false, 1, &id } });
+	}
+	for (uint32_t id = 1; id <= PROCESSES; id++)
+		apply(world, (struct event){ EVENT_PROCESS, id, .life = { PROCESS_ATTACH, id } });
+}
+
+/* Mapping, unmapping, moving, touching, copying and lazy freeing, in no sensible order. */
+static void step(struct world *world)
+{
+	uint64_t start = BASE + pick(world, PAGES) * PAGE, count = 1 + pick(world, 40);
+	uint64_t end = start + count * PAGE, choice = pick(world, 16);
+	struct window all = { .start = start - start % (WINDOW_PAGES * PAGE) };
+	struct event event = { .process = 1 + pick(world, PROCESSES) };
+
+	world->now += STEP_NS;
+	event.origin = (struct origin){ event.process, 1 + pick(world, STACKS), CAUSE_RELEASE };
+	memset(all.resident, 0xff, sizeof(all.resident));
+	if (choice < 3) {
+		event.type = EVENT_AREA;
+		event.area = (struct area_event){ start,
+						  choice ? start : end,
+						  end,
+						  .flags = AREA_ANONYMOUS | AREA_WRITE,
+						  .fresh = choice == 1,
+						  .fixed = true };
+	} else if (choice < 4) {
+		event.type = EVENT_MOVE;
+		event.move = (struct move_event){ start, BASE + pick(world, PAGES) * PAGE,
+						  count * PAGE };
+	} else if (choice < 7) {
+		event.type = EVENT_PAGES;
+		event.pages = choice < 6 ? (struct pages_event){ start, end, SCOPE_LOSSES }
+					 : (struct pages_event){ start, end, SCOPE_LAZY, &all };
+	} else {
+		event.type = EVENT_FAULT;
+		event.origin.cause = CAUSE_FAULT;
+		event.fault = (struct fault_event){ start, count, ENTRY_UNKNOWN, ENTRY_RESIDENT,
+						    FAULT_WRITE | (choice < 9 ? FAULT_COPIED : 0) };
+	}
+	apply(world, event);
+}
+
+/* Resident bytes by stack, with their total at 0. */
+struct stock {
+	uint64_t bytes[STACKS + 1];
+};
+
+static struct stock count_stock(const struct model *model, uint64_t born_from_ns)
+{
+	struct stock stock = { 0 };
+
+	model_for_each_process(process, model) {
+		ledger_for_each(run, process->ledger, 0, UINT32_MAX) {
+			if (run.page.born_ms * NS_PER_MS < born_from_ns)
+				continue;
+			stock.bytes[model_owner(model, run.page.owner)->stack] += run.count * PAGE;
+			stock.bytes[0] += run.count * PAGE;
+		}
+	}
+	return stock;
+}
+
+static struct stock reported(const struct analysis_result *result, enum measure measure)
+{
+	row_list rows = rows_build(grouping_find("stack"), result, measure);
+	struct stock stock = { .bytes[0] = result->totals.of[measure] };
+
+	array_for_each(row, &rows)
+		stock.bytes[row->cell->key.origin.stack] += row->measures.of[measure];
+	rows_free(&rows);
+	return stock;
+}
+
+static void assert_reported(const struct analysis_result *result, enum measure measure,
+			    struct stock expected)
+{
+	struct stock found = reported(result, measure);
+
+	assert_true(expected.bytes[0] > 0);
+	assert_memory_equal(&found, &expected, sizeof(found));
+}
+
+struct peak_watch {
+	const struct model *model;
+	uint64_t from_ns, resident;
+	struct stock stock;
+};
+
+static void watch_peak(void *context, const struct change *change)
+{
+	struct peak_watch *watch = context;
+
+	if (change->type != CHANGE_PAGES)
+		return;
+	watch->resident += (uint64_t)change->pages.resident * PAGE;
+	if (change->time_ns >= watch->from_ns && watch->resident > watch->stock.bytes[0])
+		watch->stock = count_stock(watch->model, 0);
+}
+
+static void check_window(uint64_t seed, const char *by)
+{
+	const uint64_t from_ns = (STEPS - 150) * STEP_NS;
+	struct world world = { model_new(), seed };
+	struct analysis *analysis = analysis_new(
+		world.model,
+		&(struct analysis_options){ from_ns, .split = grouping_find(by)->split });
+	struct peak_watch watch = { world.model, from_ns };
+
+	model_listen(world.model, watch_peak, &watch);
+	begin(&world);
+	while (world.now + STEP_NS < from_ns)
+		step(&world);
+
+	struct stock at_start = watch.stock = count_stock(world.model, 0);
+
+	while (world.now < STEPS * STEP_NS)
+		step(&world);
+
+	const struct analysis_result *result = analysis_finish(analysis);
+	struct stock survived = reported(result, MEASURE_SURVIVED);
+	row_list rows = rows_build(grouping_find(by), result, MEASURE_RESIDENT);
+	struct measures sum = { 0 };
+
+	assert_reported(result, MEASURE_RESIDENT, count_stock(world.model, 0));
+	assert_reported(result, MEASURE_NEW, count_stock(world.model, from_ns));
+	assert_reported(result, MEASURE_PEAK, watch.stock);
+	for (size_t i = 0; i <= STACKS; i++)
+		at_start.bytes[i] -= survived.bytes[i];
+	assert_reported(result, MEASURE_RELEASED, at_start);
+	array_for_each(row, &rows)
+		measures_add(&sum, &row->measures);
+	assert_int_equal(sum.of[MEASURE_FREED], result->totals.of[MEASURE_FREED]);
+	assert_int_equal(sum.of[MEASURE_LAZY], result->totals.of[MEASURE_LAZY]);
+	assert_int_equal(result->totals.of[MEASURE_TOUCHED],
+			 result->totals.of[MEASURE_NEW] + result->totals.of[MEASURE_TRANSIENT]);
+	rows_free(&rows);
+	analysis_free(analysis);
+	model_free(world.model);
+}
+
+static void a_window_agrees_with_the_ledger(void **state UNUSED)
+{
+	static const char *const groupings[] = { "stack", "mapping", "thread", "releaser",
+						 "mapper" };
+
+	for (uint64_t seed = 0; seed < 10; seed++)
+		check_window(seed, groupings[seed % ARRAY_SIZE(groupings)]);
+}
+
+static void assert_same_process(const struct model *a, const struct model *b, uint32_t id)
+{
+	const struct process *live = model_process(a, id), *kept = model_process(b, id);
+
+	assert_int_equal(kept->tally.resident, live->tally.resident);
+	assert_int_equal(kept->lazy_pages, live->lazy_pages);
+	assert_int_equal(layout_mapped_bytes(kept->layout), layout_mapped_bytes(live->layout));
+	layout_for_each(area, live->layout) {
+		const struct area *twin = layout_at(kept->layout, area->start);
+
+		assert_int_equal(twin->end, area->end);
+		assert_int_equal(twin->committed_by.stack, area->committed_by.stack);
+		assert_int_equal(twin->mapping->id, area->mapping->id);
+		assert_int_equal(twin->mapping->mapped_by.stack, area->mapping->mapped_by.stack);
+		assert_int_equal(twin->mapping->tally.resident, area->mapping->tally.resident);
+	}
+	ledger_for_each(run, live->ledger, 0, UINT32_MAX) {
+		struct page twin = ledger_get(kept->ledger, run.first);
+
+		assert_memory_equal(model_owner(b, twin.owner), model_owner(a, run.page.owner),
+				    sizeof(struct origin));
+		assert_int_equal(twin.born_ms, run.page.born_ms);
+		assert_int_equal(twin.kind, run.page.kind);
+		assert_int_equal(
+			model_owner(b, ledger_get(kept->advisers, run.first).owner)->stack,
+			model_owner(a, ledger_get(live->advisers, run.first).owner)->stack);
+	}
+}
+
+/* Returns the length of the window that was written. */
+static uint64_t check_flight(uint64_t window_ns, uint64_t most_bytes)
+{
+	struct world world = { model_new(), window_ns };
+	struct flight *flight = flight_new(window_ns, most_bytes);
+	struct model *replayed = model_new();
+	int fd = memfd_create("flight", MFD_CLOEXEC);
+	char *path = must_format("/proc/self/fd/%d", fd);
+	struct writer *writer;
+	struct reader *reader;
+
+	model_tap(world.model, flight_event, flight);
+	begin(&world);
+	while (world.now < (STEPS + 20) * STEP_NS)
+		step(&world);
+	assert_int_equal(writer_open(&writer, path, false), 0);
+
+	uint64_t length_ns = flight_write(flight, writer);
+
+	assert_int_equal(writer_close(writer), 0);
+	assert_int_equal(reader_open(&reader, path), 0);
+	assert_int_equal(reader_replay(reader, replayed), 0);
+	for (uint32_t id = 1; id <= PROCESSES; id++)
+		assert_same_process(world.model, replayed, id);
+	reader_close(reader);
+	close(fd);
+	free(path);
+	flight_free(flight);
+	model_free(replayed);
+	model_free(world.model);
+	return length_ns;
+}
+
+static void a_flight_recording_ends_as_the_live_model_does(void **state UNUSED)
+{
+	assert_in_range(check_flight(10 * NS_PER_MS, GIB), 10 * NS_PER_MS, 510 * NS_PER_MS);
+	assert_in_range(check_flight(NS_PER_S, GIB), NS_PER_S, 1500 * NS_PER_MS);
+	assert_int_equal(check_flight(60 * NS_PER_S, GIB), (STEPS + 20) * STEP_NS);
+	assert_int_equal(check_flight(60 * NS_PER_S, 1), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_window_agrees_with_the_ledger),
+		cmocka_unit_test(a_flight_recording_ends_as_the_live_model_does),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
