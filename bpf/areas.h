@@ -1,0 +1,193 @@
+/*
+ * Reads a process's tree of VMAs, and reports what is mapped. The helpers for that need the mm's
+ * lock, which a busy process seldom leaves free, so we read the maple tree ourselves, twice.
+ */
+#pragma once
+
+#include <linux/stat.h>
+
+#include "names.h"
+
+#define MAPLE_NODE_BYTES 256
+#define MAPLE_MAX_DEPTH 12
+#define MAPLE_RESERVED 4096 /* smaller values are no pointers */
+#define MAPLE_LEAF 1
+#define MAPLE_GAP_NODE 3
+/* A node is its parent, then its pivots, then one slot more than it has pivots. */
+#define MAPLE_PIVOTS 15
+#define MAPLE_GAP_NODE_PIVOTS 9
+
+#define AREA_RETRIES 8
+
+/* Goes down one node towards sighting.start, narrowing sighting.end to the slot's range. */
+static int descend_tree(__u32 index, const struct step *step)
+{
+	struct job *job = step->job;
+	struct sighting *sighting = &job->sighting;
+	__u64 node = job->entry & ~(MAPLE_NODE_BYTES - 1ULL), type = job->entry >> 3 & 0xf;
+	__u64 pivots = type == MAPLE_GAP_NODE ? MAPLE_GAP_NODE_PIVOTS : MAPLE_PIVOTS, slot = 0;
+
+	/* A node that has been replaced is its own parent. */
+	if (bpf_probe_read_kernel(job->words, MAPLE_NODE_BYTES, (void *)node) ||
+	    (job->words[0] & ~(MAPLE_NODE_BYTES - 1ULL)) == node)
+		return STOP;
+	while (slot < pivots && job->words[1 + slot] < sighting->start)
+		slot++;
+	if (slot < pivots && job->words[1 + slot] < sighting->end)
+		sighting->end = job->words[1 + slot] + 1;
+	job->entry = job->words[1 + pivots + slot];
+	if (type != MAPLE_LEAF)
+		return KEEP_GOING;
+	sighting->vma = job->entry < MAPLE_RESERVED ? 0 : job->entry;
+	sighting->torn = false;
+	return STOP;
+}
+
+/* Fills job->sighting with what is at `address`, an area or a hole, from there to its end. */
+__noinline int sight(struct job *job, struct space *space, __u64 address)
+{
+	struct step step = { job, space };
+
+	if (!job || !space)
+		return 0;
+
+	struct sighting *sighting = &job->sighting;
+
+	*sighting = (struct sighting){ .start = address, .end = ~0ULL, .torn = true };
+	job->entry = (__u64)KERNEL_READ(mm_of(space), mm_mt.ma_root);
+	bpf_loop(MAPLE_MAX_DEPTH, descend_tree, &step, 0);
+	if (!sighting->vma)
+		return 0;
+
+	const struct vm_area_struct *vma = (struct vm_area_struct *)sighting->vma;
+	__u64 start = KERNEL_READ(vma, vm_start);
+
+	sighting->vm_flags = KERNEL_READ(vma, vm_flags);
+	sighting->file = (__u64)KERNEL_READ(vma, vm_file);
+	sighting->page_offset = KERNEL_READ(vma, vm_pgoff) + ((address - start) >> page_shift);
+	sighting->torn = address < start || address >= KERNEL_READ(vma, vm_end);
+	return 0;
+}
+
+/* Sights the first area from the cursor on, cut to the job's range. */
+__noinline int sight_next(struct job *job, struct space *space)
+{
+	if (!job)
+		return 0;
+
+	struct sighting *sighting = &job->sighting;
+
+	sight(job, space, job->cursor);
+	if (!sighting->vma && !sighting->torn && sighting->end < job->end)
+		sight(job, space, sighting->end);
+	sighting->end = MIN(sighting->end, job->end);
+	if (!sighting->vma)
+		sighting->start = sighting->end;
+	return 0;
+}
+
+__noinline int sighted_flags(const struct job *job, const struct space *space)
+{
+	if (!job || !space || !job->sighting.vma)
+		return 0;
+
+	const struct sighting *sighting = &job->sighting;
+	const struct vm_area_struct *vma = (struct vm_area_struct *)sighting->vma;
+	const struct mm_struct *mm = mm_of(space);
+	__u64 vm = sighting->vm_flags;
+	/* Multiplying, where a test would double the paths for the verifier each time. */
+	int flags =
+		(vm & (VM_READ | VM_WRITE | VM_EXEC)) | (vm / VM_MAYSHARE & 1) * AREA_SHARED |
+		(vm / VM_HUGETLB & 1) * AREA_HUGETLB | (vm / VM_GROWSDOWN & 1) * AREA_GROWS_DOWN |
+		(vm / VM_NORESERVE & 1) * AREA_NO_RESERVE | (vm / VM_DONTDUMP & 1) * AREA_NO_DUMP;
+
+	if (KERNEL_READ(vma, vm_ops)) {
+		const struct inode *inode = KERNEL_READ((struct file *)sighting->file, f_inode);
+		bool in_memory = KERNEL_READ(inode, i_sb, s_magic) == TMPFS_MAGIC &&
+				 S_ISREG(KERNEL_READ(inode, i_mode));
+
+		return flags | (in_memory ? AREA_SHMEM : 0);
+	}
+
+	__u64 stack = KERNEL_READ(mm, start_stack);
+
+	if (sighting->start < KERNEL_READ(mm, brk) && sighting->end > KERNEL_READ(mm, start_brk))
+		flags |= AREA_HEAP;
+	if (KERNEL_READ(vma, vm_start) <= stack && stack <= KERNEL_READ(vma, vm_end))
+		flags |= AREA_STACK;
+	return flags | AREA_ANONYMOUS;
+}
+
+static __always_inline __u64 digest(const struct sighting *sighting)
+{
+	return mix(mix(mix(mix(mix(sighting->vma, sighting->start), sighting->end),
+			   sighting->vm_flags),
+		       sighting->file),
+		   sighting->page_offset);
+}
+
+static int report_area(__u32 index, const struct step *step)
+{
+	struct job *job = step->job;
+	const struct sighting *sighting = &job->sighting;
+
+	if (job->cursor >= job->end)
+		return STOP;
+	/* The name must precede the record, so the first look is for it, and the second counts. */
+	sight_next(job, step->space);
+
+	__u64 first_look = digest(sighting);
+	struct area_record *record = name_area(job, step->space)
+					     ? try_reserve(&job->head, RECORD_AREA, sizeof(*record))
+					     : NULL;
+
+	if (!record)
+		return job_stop(job, step->space);
+	begin_reading(step->space);
+	sight_next(job, step->space);
+	record->flags = sighted_flags(job, step->space);
+	if (is_torn_down(step->space)) {
+		discard(record);
+		return STOP;
+	}
+	if (sighting->torn || digest(sighting) != first_look) {
+		discard(record);
+		if (++job->retries < AREA_RETRIES)
+			return KEEP_GOING;
+		mark_stale(step->space);
+		return STOP;
+	}
+	record->hole = job->cursor;
+	record->start = sighting->start;
+	record->end = sighting->end;
+	record->file_offset = sighting->file ? sighting->page_offset << page_shift : 0;
+	record->name = job->name.token;
+	record->fresh = job->fresh;
+	record->fixed = job->fixed;
+	submit(record);
+	job->cursor = sighting->end;
+	job->retries = 0;
+	return KEEP_GOING;
+}
+
+/* Reports what is mapped in [start, end): a record for each VMA. */
+__noinline int observe_areas(struct job *job, struct space *space, __u64 start, __u64 end)
+{
+	struct step step = { job, space };
+
+	if (!job || !space || job->stopped)
+		return 0;
+	job_aim(job, space, start, end);
+	job->retries = 0;
+	bpf_loop(job->budget, report_area, &step, 0);
+	return 0;
+}
+
+/* The start of the VMA at an address, or the address itself if it is not mapped. */
+static __always_inline __u64 vma_start_at(struct job *job, struct space *space, __u64 address)
+{
+	sight(job, space, address);
+	if (!job->sighting.vma || job->sighting.torn)
+		return address;
+	return KERNEL_READ((struct vm_area_struct *)job->sighting.vma, vm_start);
+}

@@ -1,0 +1,344 @@
+/*
+ * The system calls that act on memory. Their arguments say only where to look: what they did,
+ * also when they fail halfway, is read from the kernel's tables as they return.
+ */
+#pragma once
+
+#include <linux/mman.h>
+#include <linux/prctl.h>
+
+#include "counters.h"
+#include "stack.h"
+
+#define MAX_ERRNO 4095
+#define ERROR_NO_MEMORY 12
+#define SHM_REMAP 040000
+#define SCOPE_BOTH (SCOPE_GAINS | SCOPE_LOSSES)
+
+/* A call that has returned, and what to look at because of it. */
+struct outcome {
+	__u64 args[CALL_ARGUMENTS];
+	__u64 result, extent;
+	__u32 error;
+	__u8 counters; /* that it moved */
+
+	__u64 start, length;
+	__u32 prot, flags;
+	bool look_at_areas;
+	__u8 scope; /* of a look at the pages; 0: none unless the counters moved */
+};
+
+static __always_inline __u64 page_up(__u64 address)
+{
+	return (address + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+}
+
+static __always_inline __u8 classify_call(const struct pt_regs *regs, struct task_struct *task)
+{
+	__u64 number = (__u32)call_number(regs);
+
+	barrier_var(number);
+	if (number >= SYSCALL_NUMBERS)
+		return CALL_NONE;
+	return is_compat_call(task) ? call_of[ABI_COMPAT][number] : call_of[ABI_NATIVE][number];
+}
+
+static __always_inline bool is_other_prctl(enum call call, const __u64 args[CALL_ARGUMENTS])
+{
+	return call == CALL_PRCTL && args[0] != PR_SET_VMA;
+}
+
+/* The size of the System V segment attached at an address. */
+static __always_inline __u64 segment_size(struct job *job, struct space *space, __u64 address)
+{
+	sight(job, space, address);
+	return job->sighting.file ? KERNEL_READ((struct file *)job->sighting.file, f_inode, i_size)
+				  : 0;
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(call_begins, struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u8 call = classify_call(regs, task);
+	struct space *space = call ? space_of(task->mm) : NULL;
+	__u64 args[CALL_ARGUMENTS];
+
+	call_arguments(regs, is_compat_call(task), args);
+	if (!space || is_other_prctl(call, args))
+		return 0;
+	if (call == CALL_EXIT || call == CALL_EXIT_THREAD) {
+		if (call == CALL_EXIT || task->signal->live.counter == 1)
+			take_last_look(LANE_CALL_ENTER, space);
+		return 0;
+	}
+
+	struct thread *thread = meet_thread(task, space);
+	struct job *job = job_begin(LANE_CALL_ENTER, &(struct record_head){ 0 });
+
+	if (!thread || !job)
+		return 0;
+	abandon_fault(thread, space);
+	if (!thread->in_call)
+		__sync_fetch_and_add(&space->calls, 1);
+	thread->in_call = true;
+	thread->call_counters = 0;
+	thread->call_cached = cached_rss_of(task);
+	thread->call_began = bpf_ktime_get_ns();
+	thread->call_stack_pages = task->mm->stack_vm;
+	thread->call_extent =
+		call == CALL_SHMDT ? segment_size(job, space, args[0]) : task->mm->brk;
+	return 0;
+}
+
+static __always_inline void plan_new_mapping(struct job *job, struct space *space,
+					     struct outcome *call, bool fixed)
+{
+	call->scope = SCOPE_GAINS;
+	/* A failed MAP_FIXED may have unmapped the range already. */
+	call->look_at_areas = !call->error || fixed;
+	if (call->error)
+		return;
+	call->start = call->result;
+	job->fresh = true;
+	job->fixed = fixed;
+	sight(job, space, call->start);
+	/* hugetlb rounds the length up to its own page size, and such VMAs never merge. */
+	if (job->sighting.vm_flags & VM_HUGETLB)
+		call->length = job->sighting.end - call->start;
+}
+
+static __always_inline void plan_brk(struct outcome *call)
+{
+	__u64 old = page_up(call->extent), new = page_up(call->result);
+
+	call->start = MIN(old, new);
+	call->length = MAX(old, new) - call->start;
+	/* brk fails by returning the old break. */
+	if (call->args[0] && call->args[0] != call->result) {
+		call->error = ERROR_NO_MEMORY;
+		call->length = call->args[0] > old ? call->args[0] - old : 0;
+	}
+	call->look_at_areas = !call->error;
+}
+
+static __always_inline void plan_madvise(struct job *job, struct space *space, struct outcome *call)
+{
+	job->head.advice = call->args[2];
+	switch (call->args[2]) {
+	case ADVICE_FREE:
+		call->scope = SCOPE_LOSSES | (call->error ? 0 : SCOPE_LAZY);
+		space->lazy = true;
+		space->dying = false;
+		break;
+	case ADVICE_DONTNEED:
+	case ADVICE_DONTNEED_LOCKED:
+	case ADVICE_REMOVE:
+	case ADVICE_PAGEOUT:
+	case ADVICE_GUARD_INSTALL:
+		call->scope = SCOPE_LOSSES;
+		break;
+	case ADVICE_POPULATE_READ:
+	case ADVICE_POPULATE_WRITE:
+	case ADVICE_COLLAPSE:
+		call->scope = SCOPE_BOTH;
+		break;
+	default:
+		call->look_at_areas = true;
+	}
+}
+
+/* Works out the range that the call acted on, and what may have changed there. */
+__noinline int plan(struct job *job, struct space *space, struct outcome *call)
+{
+	if (!job || !space || !call)
+		return 0;
+	call->start = call->args[0];
+	call->length = call->args[1];
+	switch (job->head.call) {
+	case CALL_MMAP:
+		call->prot = call->args[2];
+		call->flags = call->args[3];
+		plan_new_mapping(job, space, call, call->flags & MAP_FIXED);
+		break;
+	case CALL_SHMAT:
+		call->start = call->args[1];
+		call->flags = call->args[2];
+		call->length = call->error ? 0 : segment_size(job, space, call->result);
+		plan_new_mapping(job, space, call, call->flags & SHM_REMAP);
+		break;
+	case CALL_SHMDT:
+		call->length = call->extent;
+		call->look_at_areas = true;
+		break;
+	case CALL_MPROTECT:
+		call->prot = call->args[2];
+		if (call->prot & PROT_GROWSDOWN)
+			call->start = vma_start_at(job, space, call->start);
+		call->length += call->args[0] - call->start;
+		call->look_at_areas = true;
+		break;
+	case CALL_BRK:
+		plan_brk(call);
+		break;
+	case CALL_MREMAP:
+		call->flags = call->args[3];
+		call->start = call->error ? call->start : call->result;
+		call->length = call->args[2];
+		call->look_at_areas = !call->error;
+		call->scope = call->error ? 0 : SCOPE_BOTH;
+		break;
+	case CALL_MADVISE:
+		plan_madvise(job, space, call);
+		break;
+	case CALL_MLOCKALL:
+		call->flags = call->args[0];
+		call->start = call->length = 0;
+		break;
+	case CALL_MLOCK:
+		call->scope = SCOPE_BOTH;
+		break;
+	case CALL_PRCTL:
+		call->start = call->args[2];
+		call->length = call->args[3];
+		call->look_at_areas = true;
+		break;
+	case CALL_MUNMAP:
+	case CALL_REMAP_FILE_PAGES:
+		call->look_at_areas = true;
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+static __always_inline void observe_range(struct job *job, struct space *space, __u64 start,
+					  __u64 length)
+{
+	observe_areas(job, space, start & ~(PAGE_BYTES - 1), page_up(start + length));
+	observe_pages(job, space, start & ~(PAGE_BYTES - 1), page_up(start + length), SCOPE_LOSSES);
+}
+
+/* What mremap left behind. Its new range is observed like any call's. */
+__noinline int observe_mremap(struct job *job, struct space *space, const struct outcome *call,
+			      __u64 began)
+{
+	if (!job || !space || !call)
+		return 0;
+
+	__u64 from = call->args[0], old_length = page_up(call->args[1]),
+	      length = page_up(call->args[2]);
+
+	if (call->error) {
+		if (call->flags & MREMAP_FIXED)
+			observe_range(job, space, call->args[4], length);
+	} else if (call->result != from) {
+		struct move_record *record =
+			reserve(space, &job->head, RECORD_MOVE, sizeof(*record));
+
+		if (!record)
+			return 0;
+		record->from = from;
+		record->to = call->result;
+		record->length = MIN(old_length, length);
+		record->took_ns = job->head.time_ns - began;
+		submit(record);
+	} else {
+		from += length;
+		old_length -= MIN(length, old_length);
+	}
+	observe_range(job, space, from, old_length);
+	return 0;
+}
+
+__noinline int observe_call(struct job *job, struct space *space, const struct outcome *call)
+{
+	if (!job || !space || !call)
+		return 0;
+
+	__u64 start = call->start & ~(PAGE_BYTES - 1), end = page_up(call->start + call->length);
+	__u8 scope = call->scope;
+
+	if (job->head.call == CALL_MLOCKALL)
+		end = ~0ULL << 32;
+	if (call->look_at_areas)
+		observe_areas(job, space, start, end);
+	if (call->error && job->head.call == CALL_MMAP)
+		scope = 0;
+	if (call->counters && !(scope & SCOPE_LOSSES))
+		scope = job->head.call == CALL_MUNMAP ? SCOPE_LOSSES : SCOPE_BOTH;
+	if (scope)
+		observe_pages(job, space, start, end, scope);
+	/* A file's pages come and go in folios, which may stick out of the range at either end. */
+	if (call->counters & COUNTER_FILE && start < end) {
+		scope &= SCOPE_BOTH;
+		observe_pages(job, space, start & ~(WINDOW_BYTES - 1), start, scope);
+		observe_pages(job, space, end, (end + WINDOW_BYTES - 1) & ~(WINDOW_BYTES - 1),
+			      scope);
+	}
+	return 0;
+}
+
+static __always_inline void report_call(const struct job *job, struct space *space,
+					const struct outcome *call)
+{
+	struct call_record *record = reserve(space, &job->head, RECORD_CALL, sizeof(*record));
+
+	if (!record)
+		return;
+	record->address = call->start;
+	record->length = call->length;
+	record->prot = call->prot;
+	record->flags = call->flags;
+	record->error = call->error;
+	submit(record);
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(call_ends, struct pt_regs *regs, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u8 kind = classify_call(regs, task);
+	struct space *space = kind && kind < CALL_EXIT ? space_of(task->mm) : NULL;
+
+	if (!space)
+		return 0;
+
+	struct outcome call = { .result = result,
+				.error = result < 0 && result >= -MAX_ERRNO ? -result : 0 };
+
+	call_arguments(regs, is_compat_call(task), call.args);
+
+	struct thread *thread = is_other_prctl(kind, call.args) ? NULL : meet_thread(task, space);
+
+	if (!thread)
+		return 0;
+	/* It began before we attached. */
+	if (!thread->in_call) {
+		mark_stale(space);
+		return 0;
+	}
+
+	struct record_head head = head_for(thread, CAUSE_POPULATE, bpf_ktime_get_ns());
+	struct job *job = job_begin(LANE_CALL_EXIT, &head);
+
+	if (!job)
+		return 0;
+	job->head.call = kind;
+	job->head.stack = stack_token(task, space, LANE_CALL_EXIT);
+	call.extent = thread->call_extent;
+	call.counters = thread->call_counters | silent_counters(task, thread->call_cached);
+	plan(job, space, &call);
+	if (kind == CALL_MREMAP)
+		observe_mremap(job, space, &call, thread->call_began);
+	observe_call(job, space, &call);
+	report_call(job, space, &call);
+	/* Faults notice a stack's growth by this figure, which mapping one changes as well. */
+	if (space->stack_pages == thread->call_stack_pages &&
+	    (kind == CALL_MMAP || kind == CALL_MUNMAP))
+		space->stack_pages = task->mm->stack_vm;
+	thread->in_call = false;
+	__sync_fetch_and_add(&space->calls, -1);
+	return 0;
+}

@@ -1,0 +1,205 @@
+/* Every difference between kernels and between architectures, but for page table formats. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "kernel.h"
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define READ_ONCE(field) (*(volatile typeof(field) *)&(field))
+
+/* BPF_CORE_READ(), without its trying to relocate our own fields in `pointer` as well. */
+#define KERNEL_READ(pointer, ...)                             \
+	({                                                    \
+		const typeof(*(pointer)) *source = (pointer); \
+		BPF_CORE_READ(source, __VA_ARGS__);           \
+	})
+
+/* The verifier allows no arithmetic on most pointers, but lets us copy one into a number. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+/* The number of a struct pid in the PID namespace at `level`, or 0 if it lies outside. */
+static __always_inline __u32 pid_at_level(const struct pid *pid, __u32 level)
+{
+	__u64 upid = address_of(pid) + bpf_core_field_offset(struct pid, numbers) +
+		     (__u64)level * bpf_core_type_size(struct upid);
+
+	return KERNEL_READ(pid, level) < level ? 0 : KERNEL_READ((struct upid *)upid, nr);
+}
+
+/* System calls */
+
+#define CALL_ARGUMENTS 5
+
+#ifdef __TARGET_ARCH_x86
+
+#define TS_COMPAT 0x0002
+#define X32_SYSCALL_BIT 0x40000000
+#define X86_PF_WRITE 0x2
+
+static __always_inline bool is_compat_call(const struct task_struct *task)
+{
+	return task->thread_info.status & TS_COMPAT;
+}
+
+/* Negative outside a system call. */
+static __always_inline int call_number(const struct pt_regs *regs)
+{
+	return (int)regs->orig_ax & ~X32_SYSCALL_BIT;
+}
+
+/* Also valid as the call returns. */
+static __always_inline void call_arguments(const struct pt_regs *regs, bool compat,
+					   __u64 args[CALL_ARGUMENTS])
+{
+	__u64 bx = regs->bx, cx = regs->cx, dx = regs->dx, si = regs->si, di = regs->di;
+	__u64 r10 = regs->r10, r8 = regs->r8;
+
+	args[0] = compat ? (__u32)bx : di;
+	args[1] = compat ? (__u32)cx : si;
+	args[2] = compat ? (__u32)dx : dx;
+	args[3] = compat ? (__u32)si : r10;
+	args[4] = compat ? (__u32)di : r8;
+}
+
+#else
+
+#define TIF_32BIT 22
+
+static __always_inline bool is_compat_call(const struct task_struct *task)
+{
+	return task->thread_info.flags & 1 << TIF_32BIT;
+}
+
+static __always_inline int call_number(const struct pt_regs *regs)
+{
+	return regs->syscallno;
+}
+
+static __always_inline void call_arguments(const struct pt_regs *regs, bool compat,
+					   __u64 args[CALL_ARGUMENTS])
+{
+	__u64 mask = compat ? 0xffffffff : ~0ULL;
+
+	args[0] = regs->orig_x0 & mask;
+	args[1] = regs->regs[1] & mask;
+	args[2] = regs->regs[2] & mask;
+	args[3] = regs->regs[3] & mask;
+	args[4] = regs->regs[4] & mask;
+}
+
+#endif
+
+static __always_inline const struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (const struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+/*
+ * RSS counters. Up to 6.1 a fault counts in its task, unseen by the rss_stat tracepoint, and the
+ * task's counts reach the mm now and then. Later kernels have per-CPU counters in the mm.
+ */
+
+static __always_inline bool tasks_cache_rss(void)
+{
+	return bpf_core_field_exists(struct task_struct___cached, rss_stat);
+}
+
+/* The part of a task's RSS that is not in its mm's counters yet. */
+struct cached_rss {
+	int anonymous, file;
+};
+
+static __always_inline struct cached_rss cached_rss_of(const void *task)
+{
+	int count[NR_MM_COUNTERS] = { 0 };
+
+	if (tasks_cache_rss())
+		bpf_core_read(count, sizeof(count),
+			      &((const struct task_struct___cached *)task)->rss_stat.count);
+	return (struct cached_rss){ count[MM_ANONPAGES],
+				    count[MM_FILEPAGES] + count[MM_SHMEMPAGES] };
+}
+
+/* The part of a counter that no task or CPU is holding back. */
+static __always_inline __s64 shared_rss_of(const struct mm_struct *mm, const int member)
+{
+	__u64 counters = (__u64)mm;
+
+	if (tasks_cache_rss()) {
+		counters += bpf_core_field_offset(struct mm_struct___cached, rss_stat);
+		return KERNEL_READ((atomic_long_t *)(counters + member * sizeof(long)), counter);
+	}
+	counters += bpf_core_field_offset(struct mm_struct, rss_stat);
+	return KERNEL_READ(
+		(struct percpu_counter *)(counters +
+					  (__u64)member *
+						  bpf_core_type_size(struct percpu_counter)),
+		count);
+}
+
+/* The part that one CPU holds, given the offset of that CPU's per-CPU area. */
+static __always_inline __s32 cpu_rss_of(const struct mm_struct *mm, const int member,
+					__u64 cpu_offset)
+{
+	__u64 counter = (__u64)mm + bpf_core_field_offset(struct mm_struct, rss_stat) +
+			(__u64)member * bpf_core_type_size(struct percpu_counter);
+	__s32 count = 0;
+
+	bpf_probe_read_kernel(&count, sizeof(count),
+			      (char *)KERNEL_READ((struct percpu_counter *)counter, counters) +
+				      cpu_offset);
+	return count;
+}
+
+/* Files and names */
+
+#define MNT_NS_INTERNAL ((struct mnt_namespace *)-22L)
+
+static __always_inline struct mount *mount_of(const struct vfsmount *mount)
+{
+	return (struct mount *)((__u64)mount - bpf_core_field_offset(struct mount, mnt));
+}
+
+/*
+ * The path that the program opened. Since 6.7, overlayfs maps a file of a lower layer whose own
+ * path lies on a private mount, and keeps the one that users know beside it.
+ */
+static __always_inline const struct path *visible_path(const struct file *file)
+{
+	const struct path *own = (void *)((__u64)file + bpf_core_field_offset(struct file, f_path));
+	struct dentry *dentry = KERNEL_READ(own, dentry);
+	struct mount *mount = mount_of(KERNEL_READ(own, mnt));
+
+	if (bpf_core_field_exists(struct backing_file, user_path) &&
+	    KERNEL_READ(mount, mnt_ns) == MNT_NS_INTERNAL &&
+	    KERNEL_READ(dentry, d_parent) != dentry)
+		return (void *)((__u64)file +
+				bpf_core_field_offset(struct backing_file, user_path));
+	return own;
+}
+
+/* What prctl(PR_SET_VMA) called an anonymous area, or NULL. */
+static __always_inline const char *anonymous_name_of(const struct vm_area_struct *vma)
+{
+	if (!bpf_core_field_exists(struct vm_area_struct, anon_name))
+		return NULL;
+
+	__u64 name = (__u64)KERNEL_READ(vma, anon_name);
+
+	return name ? (const char *)(name + bpf_core_field_offset(struct anon_vma_name, name))
+		    : NULL;
+}

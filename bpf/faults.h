@@ -1,0 +1,269 @@
+/*
+ * Page faults. We look at the page's entry as a fault begins and again as it ends: the difference
+ * is what the fault did. The end is a perf software event, which every architecture raises.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "areas.h"
+#include "pages.h"
+#include "stack.h"
+#include "threads.h"
+
+/* All the pages of a run get the time of its first. */
+#define RUN_MAX_NS 1000000
+
+/* Only the tracepoints tell a read from a write. */
+const volatile bool faults_begin_at_tracepoints;
+
+struct run runs[RUN_SLOTS];
+__u32 last_run;
+
+static __always_inline int begin_fault(struct task_struct *task, __u64 address, __u8 flags)
+{
+	struct space *space = space_of(task->mm);
+	struct thread *thread = space ? meet_thread(task, space) : NULL;
+
+	if (!space || !thread)
+		return 0;
+
+	__u64 faults = task->min_flt + task->maj_flt;
+
+	/* The kernel skips a perf program, uncounted, while its CPU is in a map system call. */
+	if (thread->in_fault && faults != thread->faults_before)
+		count_loss(space);
+	abandon_fault(thread, space);
+	thread->in_fault = true;
+	thread->faults_before = faults;
+	thread->fault_page = address >> page_shift;
+	thread->fault_flags = flags;
+	thread->fault_counters = 0;
+	thread->fault_cached = cached_rss_of(task);
+	thread->fault_began = bpf_ktime_get_ns();
+	glimpse_page(space->root, address, &thread->before);
+	return 0;
+}
+
+#ifdef __TARGET_ARCH_x86
+SEC("tp_btf/page_fault_user")
+int BPF_PROG(user_fault_begins, unsigned long address, struct pt_regs *regs, unsigned long error)
+{
+	return begin_fault(bpf_get_current_task_btf(), address,
+			   error & X86_PF_WRITE ? FAULT_WRITE : 0);
+}
+
+SEC("tp_btf/page_fault_kernel")
+int BPF_PROG(kernel_fault_begins, unsigned long address, struct pt_regs *regs, unsigned long error)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	/* These are never handled, and one may be our own read, in the midst of a real fault. */
+	if (task->pagefault_disabled || address >= task->mm->task_size)
+		return 0;
+	return begin_fault(task, address, FAULT_KERNEL | (error & X86_PF_WRITE ? FAULT_WRITE : 0));
+}
+#endif
+
+SEC("perf_event")
+int fault_begins(struct bpf_perf_event_data *event)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return begin_fault(task, event->addr,
+			   call_number(user_registers(task)) >= 0 ? FAULT_KERNEL : 0);
+}
+
+/* Whether pages other than the one touched may have come or gone. */
+static __always_inline bool is_wide(const struct thread *thread, const struct glimpse *after)
+{
+	const struct glimpse *before = &thread->before;
+
+	if (before->huge || after->huge)
+		return before->huge != after->huge || before->frame != after->frame;
+	/* A large folio shows in the next entry, but fault-around can skip any number. */
+	return before->entry == ENTRY_UNKNOWN || before->company != after->company ||
+	       (thread->fault_counters & COUNTER_FILE && !(thread->fault_flags & FAULT_WRITE));
+}
+
+static __always_inline __u32 likeness_of(const struct fault_record *fault)
+{
+	return fault->before | fault->after << 8 | fault->flags << 16;
+}
+
+static __always_inline bool extend_run(struct thread *thread, const struct space *space,
+				       const struct fault_record *fault)
+{
+	__u64 state = thread->run_state;
+
+	if (!state || RUN_COUNT(state) >= FAULT_RUN_MAX ||
+	    thread->run_epoch != READ_ONCE(space->epoch) ||
+	    thread->run_likeness != likeness_of(fault) || thread->run_stack != fault->head.stack ||
+	    fault->head.time_ns - thread->run_began > RUN_MAX_NS)
+		return false;
+	if (__sync_val_compare_and_swap(&runs[thread->run_slot % RUN_SLOTS].state, state,
+					state + 1) != state)
+		return false;
+	thread->run_state++;
+	return true;
+}
+
+static __always_inline void begin_run(struct thread *thread, struct fault_record *record)
+{
+	__u32 ticket = __sync_fetch_and_add(&last_run, 1), slot = ticket % RUN_SLOTS;
+	__u64 state = (__u64)ticket << 32 | 1;
+
+	if (__sync_val_compare_and_swap(&runs[slot].state, 0, state))
+		return;
+	record->run = slot + 1;
+	thread->run_slot = slot;
+	thread->run_state = state;
+	thread->run_likeness = likeness_of(record);
+	thread->run_stack = record->head.stack;
+	thread->run_began = record->head.time_ns;
+}
+
+__noinline int report_fault(struct thread *thread, struct space *space,
+			    const struct fault_record *fault)
+{
+	if (!thread || !space || !fault)
+		return 0;
+
+	bool in_sequence = thread->fault_page == thread->next_page && !(fault->flags & FAULT_MAJOR);
+	struct glimpse now = { 0 };
+
+	thread->next_page = thread->fault_page + 1;
+	if (in_sequence && extend_run(thread, space, fault))
+		return 0;
+	thread->run_state = 0;
+	thread->run_epoch = READ_ONCE(space->epoch);
+
+	struct fault_record *record = reserve(space, &fault->head, RECORD_FAULT, sizeof(*record));
+
+	if (!record)
+		return 0;
+	*record = *fault;
+	record->head.type = RECORD_FAULT;
+	/* Only what is read after the reservation is safe from a release in another thread. */
+	glimpse_page(space->root, fault->address, &now);
+	record->after = now.entry;
+	if (in_sequence)
+		begin_run(thread, record);
+	submit(record);
+	return 0;
+}
+
+__noinline int report_wide_fault(struct thread *thread, struct space *space,
+				 const struct fault_record *fault)
+{
+	struct job *job = fault ? job_begin(LANE_FAULT, &fault->head) : NULL;
+
+	if (!thread || !space || !fault || !job)
+		return 0;
+
+	__u64 start = fault->address & ~(WINDOW_BYTES - 1);
+	struct glimpse now = { 0 };
+
+	thread->run_state = 0;
+
+	struct wide_fault_record *record =
+		reserve(space, &fault->head, RECORD_WIDE_FAULT, sizeof(*record));
+
+	if (!record)
+		return 0;
+	record->fault = *fault;
+	record->fault.head.type = RECORD_WIDE_FAULT;
+	/* A write to a file's huge page unmaps all of it, and copies one page. */
+	record->fault.scope = SCOPE_GAINS | (thread->before.huge ? SCOPE_LOSSES : 0);
+	if (thread->before.huge)
+		begin_reading(space);
+	job_aim(job, space, start, start + WINDOW_BYTES);
+	read_window(job, space, &record->window);
+	record->window.start = start;
+	glimpse_page(space->root, fault->address, &now);
+	record->fault.after = now.entry;
+	submit(record);
+	return 0;
+}
+
+/* A stack grows in a fault, with no call. */
+__noinline int report_stack_growth(struct space *space, const struct fault_record *fault)
+{
+	struct job *job = fault ? job_begin(LANE_FAULT, &fault->head) : NULL;
+
+	if (!job || !space || !fault)
+		return 0;
+
+	__u64 start = vma_start_at(job, space, fault->address);
+
+	if (!(job->sighting.vm_flags & VM_GROWSDOWN))
+		return 0;
+	space->stack_pages = KERNEL_READ(mm_of(space), stack_vm);
+	return observe_areas(job, space, start, job->sighting.end);
+}
+
+static __always_inline __u8 flags_of(const struct thread *thread, const struct space *space,
+				     const struct glimpse *after)
+{
+	const struct glimpse *before = &thread->before;
+	__u8 flags = thread->fault_flags;
+
+	if (!faults_begin_at_tracepoints && after->written)
+		flags |= FAULT_WRITE;
+	if (flags & FAULT_WRITE && before->entry == ENTRY_RESIDENT && before->frame &&
+	    after->frame && before->frame != after->frame)
+		flags |= FAULT_COPIED;
+	if (space->stale || space->scanning)
+		flags |= FAULT_STALE;
+	return flags;
+}
+
+static __always_inline int end_fault(__u64 address, bool major)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct space *space = space_of(task->mm);
+	struct thread *thread = space ? meet_thread(task, space) : NULL;
+
+	if (!space || !thread)
+		return 0;
+	if (!thread->in_fault || thread->fault_page != address >> page_shift) {
+		thread->before = (struct glimpse){ .entry = ENTRY_UNKNOWN };
+		thread->fault_page = address >> page_shift;
+		thread->fault_began = bpf_ktime_get_ns();
+		thread->fault_flags = 0;
+	}
+	thread->in_fault = false;
+	if (space->muted)
+		return 0;
+	thread->fault_counters |= silent_counters(task, thread->fault_cached);
+
+	struct fault_record fault = { .head = head_for(thread, CAUSE_FAULT, thread->fault_began),
+				      .address = address };
+	struct glimpse after = { 0 };
+
+	glimpse_page(space->root, address, &after);
+	fault.before = thread->before.entry;
+	fault.after = after.entry;
+	fault.flags = flags_of(thread, space, &after);
+	if (major) {
+		fault.flags |= FAULT_MAJOR;
+		fault.head.time_ns = bpf_ktime_get_ns();
+		fault.wait_ns = fault.head.time_ns - thread->fault_began;
+	}
+	fault.head.stack = stack_token(task, space, LANE_FAULT);
+	if (task->mm->stack_vm != space->stack_pages)
+		report_stack_growth(space, &fault);
+	if (is_wide(thread, &after))
+		report_wide_fault(thread, space, &fault);
+	else
+		report_fault(thread, space, &fault);
+	return 0;
+}
+
+/* Attached to the minor and the major event; the cookie is the event's number. */
+SEC("perf_event")
+int fault_ends(struct bpf_perf_event_data *event)
+{
+	return end_fault(event->addr,
+			 bpf_get_attach_cookie(event) == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}

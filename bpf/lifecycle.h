@@ -1,0 +1,189 @@
+/* Follows processes through fork, exec and exit. */
+#pragma once
+
+#include "counters.h"
+
+#define SIGCHLD 17
+#define SIGURG 23
+#define SIGWINCH 28
+
+static __always_inline struct followed *followed_of(const struct task_struct *task)
+{
+	__u32 handle = task->tgid;
+
+	return bpf_map_lookup_elem(&followed, &handle);
+}
+
+static __always_inline struct followed *follow(const struct task_struct *task, __u32 parent)
+{
+	__u32 handle = task->tgid;
+	struct followed process = {
+		.process = __sync_fetch_and_add(&last_process, 1) + 1,
+		.parent = parent,
+		.pid = pid_at_level(task->group_leader->thread_pid, pid_level),
+	};
+
+	if (bpf_map_update_elem(&followed, &handle, &process, BPF_ANY))
+		count_loss(NULL);
+	return followed_of(task);
+}
+
+static __always_inline struct space *enter_space(struct followed *process,
+						 const struct task_struct *task, bool muted)
+{
+	const struct mm_struct *mm = task->mm;
+	struct space space = {
+		.mm = address_of(mm),
+		.root = address_of(mm->pgd),
+		.signal = address_of(task->signal),
+		.stack_pages = mm->stack_vm,
+		.id = __sync_fetch_and_add(&last_space, 1) + 1,
+		.process = process->process,
+		.muted = muted,
+	};
+
+	process->mm = space.mm;
+	process->awaits_exec = false;
+	if (bpf_map_update_elem(&spaces, &space.mm, &space, BPF_ANY))
+		count_loss(NULL);
+	return space_of(mm);
+}
+
+/* The address space that a process owns; the mm may have been freed, and its address reused. */
+static __always_inline struct space *own_space(const struct followed *process)
+{
+	struct space *space = space_of((struct mm_struct *)process->mm);
+
+	return space && space->process == process->process ? space : NULL;
+}
+
+/* Returns whether some other process may live on in it. */
+static __always_inline bool leave_space(struct followed *process)
+{
+	const struct space *space = own_space(process);
+	bool shared = space && space->shared;
+
+	if (space)
+		bpf_map_delete_elem(&spaces, &process->mm);
+	process->mm = 0;
+	return shared;
+}
+
+static __always_inline struct record_head step_head(const struct followed *process,
+						    enum cause cause, enum call call)
+{
+	return (struct record_head){ .cause = cause,
+				     .call = call,
+				     .process = process->process,
+				     .tid = process->pid,
+				     .time_ns = bpf_ktime_get_ns() };
+}
+
+static __always_inline void report_step(const struct record_head *head,
+					const struct followed *process,
+					const struct task_struct *task, enum process_step step,
+					bool orphans)
+{
+	struct process_record *record = reserve(NULL, head, RECORD_PROCESS, sizeof(*record));
+
+	if (!record)
+		return;
+	record->step = step;
+	record->pid = process->pid;
+	record->parent = process->parent;
+	record->handle = task->tgid;
+	record->status = task->signal->group_exit_code ?: task->exit_code;
+	record->orphans = orphans;
+	__builtin_memcpy(record->comm, task->comm, COMM_SIZE);
+	/* Whoever waits for the target's exit should not wait for the timer too. */
+	bpf_ringbuf_submit(record, step == PROCESS_EXIT && !process->parent ? BPF_RB_FORCE_WAKEUP
+									    : wake_flags());
+}
+
+/* The kernel has just built the address space, and no thread has run in it yet. */
+static __always_inline void observe_new_space(enum lane lane, const struct record_head *head,
+					      struct space *space)
+{
+	struct job *job = job_begin(lane, head);
+
+	observe_areas(job, space, 0, ~0ULL);
+	observe_pages(job, space, 0, ~0ULL, SCOPE_GAINS);
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *child)
+{
+	const struct followed *followed_parent =
+		child->tgid == parent->tgid ? NULL : followed_of(parent);
+	struct followed *process = followed_parent ? follow(child, followed_parent->process) : NULL;
+
+	if (!process)
+		return 0;
+	if (child->mm == parent->mm) {
+		struct space *borrowed = space_of(child->mm);
+
+		if (borrowed)
+			borrowed->shared = true;
+		return 0;
+	}
+
+	struct record_head head = step_head(process, CAUSE_INHERIT, CALL_FORK);
+
+	report_step(&head, process, child, PROCESS_FORK, false);
+	observe_new_space(LANE_FORK, &head, enter_space(process, child, false));
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(process_execs, struct task_struct *task)
+{
+	struct followed *process = followed_of(task);
+
+	if (!process)
+		return 0;
+
+	struct record_head head = step_head(process, CAUSE_POPULATE, CALL_EXEC);
+
+	/* The thread that calls exec takes over the leader's id. */
+	bpf_task_storage_delete(&threads, task);
+	report_step(&head, process, task, PROCESS_EXEC, leave_space(process));
+	observe_new_space(LANE_EXEC, &head, enter_space(process, task, false));
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(thread_exits, struct task_struct *task)
+{
+	struct followed *process = task->signal->live.counter ? NULL : followed_of(task);
+	__u32 handle = task->tgid;
+
+	if (!process)
+		return 0;
+
+	struct record_head head = step_head(process, CAUSE_RELEASE, CALL_EXIT);
+
+	report_step(&head, process, task, PROCESS_EXIT, leave_space(process));
+	bpf_map_delete_elem(&followed, &handle);
+	return 0;
+}
+
+static __always_inline bool is_fatal_by_default(int signal)
+{
+	/* Between these two lie SIGCONT and the four that stop. */
+	return !(signal >= SIGCHLD && signal <= SIGURG) && signal != SIGWINCH;
+}
+
+/* Every thread of a killed process passes here, before any memory is torn down. */
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(signal_arrives, int number, void *info, struct k_sigaction *action)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct space *space = space_of(task->mm);
+	struct thread *thread = space ? known_thread(task) : NULL;
+
+	if (space && thread)
+		abandon_fault(thread, space);
+	if (space && !action->sa.sa_handler && is_fatal_by_default(number))
+		take_last_look(LANE_SIGNAL, space);
+	return 0;
+}

@@ -1,0 +1,200 @@
+/* Reads a process's page tables, and reports what they hold. */
+#pragma once
+
+#include "entries.h"
+#include "ring.h"
+
+#define MAX_LEVELS 5
+#define BATCH_ENTRIES 8
+#define WINDOW_BYTES (WINDOW_PAGES * PAGE_BYTES)
+
+/* Where a walk ended: at a table of pages, or else at an entry that spans 1 << shift bytes. */
+struct leaf {
+	__u64 table, entry;
+	__u32 shift;
+};
+
+static __always_inline __u64 table_slot(__u64 table, __u64 address, __u32 shift)
+{
+	return table + (address >> shift & (TABLE_ENTRIES - 1)) * sizeof(__u64);
+}
+
+static __always_inline struct leaf walk_to(__u64 root, __u64 address)
+{
+	struct leaf leaf = { .table = root };
+
+#pragma unroll
+	for (__u32 level = MAX_LEVELS - 1; level > 0; level--) {
+		if (level >= paging.levels)
+			continue;
+		leaf.shift = page_shift + level * TABLE_BITS;
+		bpf_probe_read_kernel(&leaf.entry, sizeof(leaf.entry),
+				      (void *)table_slot(leaf.table, address, leaf.shift));
+		if (!entry_is_table(leaf.entry)) {
+			leaf.table = 0;
+			break;
+		}
+		leaf.table = paging.direct_map + entry_frame(leaf.entry);
+	}
+	return leaf;
+}
+
+/* Global functions are verified once, however often they are called. */
+__noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
+{
+	struct leaf leaf = walk_to(root, address);
+	__u64 entry = leaf.entry, inside = 0;
+
+	if (!glimpse)
+		return 0;
+	if (leaf.table) {
+		__u64 index = address >> page_shift & (TABLE_ENTRIES - 1);
+		__u64 first = MIN(MAX(index, 1), TABLE_ENTRIES - 2) - 1, three[3];
+
+		bpf_probe_read_kernel(three, sizeof(three), (__u64 *)leaf.table + first);
+		entry = index == first ? three[0] : index == first + 1 ? three[1] : three[2];
+		glimpse->entry = entry_classify(entry);
+		glimpse->company = entry_is_present(three[0]) + entry_is_present(three[1]) +
+				   entry_is_present(three[2]) - entry_is_present(entry);
+	} else {
+		glimpse->entry = entry_classify_huge(entry);
+		glimpse->company = 0;
+		inside = address & ((1ULL << leaf.shift) - PAGE_BYTES);
+	}
+	glimpse->huge = !leaf.table && entry;
+	glimpse->written = entry & PTE_WRITE && entry & PTE_DIRTY;
+	glimpse->frame = entry_is_present(entry) ? entry_frame(entry) + inside : 0;
+	return 0;
+}
+
+/*
+ * Adds some of the 64 entries in job->words to a word of the window. The verifier unrolls the loop,
+ * so it is short; the bits gather in memory, where older verifiers do not follow their
+ * combinations.
+ */
+__noinline int classify_batch(const struct job *job, volatile struct window *window, __u64 word,
+			      __u64 first)
+{
+	if (!job || !window || word >= WINDOW_WORDS || first > 64 - BATCH_ENTRIES)
+		return 0;
+	for (int i = 0; i < BATCH_ENTRIES; i++) {
+		__u64 entry = job->words[first + i], bit = 1ULL << (first + i);
+
+		if (!entry)
+			continue;
+		switch (entry_classify(entry)) {
+		case ENTRY_RESIDENT:
+			window->resident[word] |= bit;
+			if (entry & PTE_DIRTY)
+				window->dirty[word] |= bit;
+			break;
+		case ENTRY_SPECIAL:
+			window->special[word] |= bit;
+			break;
+		case ENTRY_SWAPPED:
+			window->swapped[word] |= bit;
+			break;
+		default:
+			break;
+		}
+	}
+	return 0;
+}
+
+/* Moves the cursor up to the next address that has a table or a huge page. */
+static int skip_nothing(__u32 index, const struct step *step)
+{
+	struct job *job = step->job;
+	struct leaf leaf = walk_to(step->space->root, job->cursor);
+
+	job->table = leaf.table;
+	job->entry = leaf.entry;
+	if (leaf.entry)
+		return STOP;
+	job->cursor = MIN((job->cursor | ((1ULL << leaf.shift) - 1)) + 1, job->end);
+	return job->cursor < job->end ? KEEP_GOING : STOP;
+}
+
+/*
+ * Reads the first window from the cursor on that may hold something, as far as it lies in the
+ * job's range, and moves the cursor past it. Returns whether it does hold something.
+ */
+__noinline int read_window(struct job *job, struct space *space, struct window *window)
+{
+	struct step step = { job, space };
+	__u64 found = 0;
+
+	if (!job || !space || !window)
+		return 0;
+	bpf_loop(MAX_STEPS, skip_nothing, &step, 0);
+	__builtin_memset(window, 0, sizeof(*window));
+	if (!job->entry)
+		return 0;
+
+	enum entry huge = job->table ? ENTRY_NONE : entry_classify_huge(job->entry);
+
+	window->start = job->cursor & ~(WINDOW_BYTES - 1);
+	window->huge = !job->table;
+	for (__u64 word = 0; word < WINDOW_WORDS && job->table; word++) {
+		__u64 start = window->start + word * 64 * PAGE_BYTES;
+
+		if (start >= job->end || start + 64 * PAGE_BYTES <= job->cursor)
+			continue;
+		bpf_probe_read_kernel(job->words, sizeof(job->words),
+				      (void *)table_slot(job->table, start, page_shift));
+		for (__u64 first = 0; first < 64; first += BATCH_ENTRIES)
+			classify_batch(job, window, word, first);
+		found |= window->resident[word] | window->special[word] | window->swapped[word];
+	}
+	if (huge == ENTRY_RESIDENT)
+		__builtin_memset(window->resident, 0xff, sizeof(window->resident));
+	if (huge == ENTRY_RESIDENT && job->entry & PTE_DIRTY)
+		__builtin_memset(window->dirty, 0xff, sizeof(window->dirty));
+	if (huge == ENTRY_SPECIAL)
+		__builtin_memset(window->special, 0xff, sizeof(window->special));
+	if (huge == ENTRY_SWAPPED)
+		__builtin_memset(window->swapped, 0xff, sizeof(window->swapped));
+	job->cursor = MIN(window->start + WINDOW_BYTES, job->end);
+	return found || huge != ENTRY_NONE;
+}
+
+static int report_window(__u32 index, const struct step *step)
+{
+	struct job *job = step->job;
+
+	if (job->cursor >= job->end)
+		return STOP;
+
+	struct pages_record *record = try_reserve(&job->head, RECORD_PAGES, sizeof(*record));
+
+	if (!record)
+		return job_stop(job, step->space);
+	begin_reading(step->space);
+	record->start = job->cursor;
+	record->scope = job->scope;
+	record->has_window = read_window(job, step->space, &record->window) != 0;
+	record->end = job->cursor;
+	if (is_torn_down(step->space)) {
+		discard(record);
+		return STOP;
+	}
+	if (record->has_window || job->scope & SCOPE_LOSSES)
+		submit(record);
+	else
+		discard(record);
+	return KEEP_GOING;
+}
+
+/* Reports the pages of [start, end): a record for each window that has a table or a huge page. */
+__noinline int observe_pages(struct job *job, struct space *space, __u64 start, __u64 end,
+			     __u64 scope)
+{
+	struct step step = { job, space };
+
+	if (!job || !space || job->stopped)
+		return 0;
+	job_aim(job, space, start, end);
+	job->scope = scope;
+	bpf_loop(job->budget, report_window, &step, 0);
+	return 0;
+}

@@ -1,0 +1,159 @@
+/* The programs that user space runs itself: the census of tasks, scans and audits. */
+#pragma once
+
+#include "lifecycle.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32);   /* a pid in our namespace */
+	__type(value, __u32); /* enum want */
+} wanted SEC(".maps");
+
+struct scan_request request;
+
+static __always_inline enum census_finding follow_wanted(const struct task_struct *task,
+							 enum want want)
+{
+	if (task->tgid != task->pid)
+		return CENSUS_THREAD;
+	if (task->flags & PF_KTHREAD)
+		return CENSUS_KERNEL_THREAD;
+	if (!task->signal->live.counter)
+		return CENSUS_ZOMBIE;
+
+	struct followed *process = followed_of(task) ? NULL : follow(task, 0);
+
+	if (process)
+		process->awaits_exec = want == WANT_AT_EXEC;
+	return CENSUS_FOLLOWED;
+}
+
+/* Any thread may be the one that still has the mm: the leader can exit first. */
+static __always_inline void adopt_space(struct followed *process, const struct task_struct *task)
+{
+	const struct mm_struct *mm = task->mm;
+
+	if (process->awaits_exec || !mm || space_of(mm) || own_space(process))
+		return;
+	enter_space(process, task, true);
+	/* It left just now, and may have missed us. */
+	if (KERNEL_READ(task, mm) != (struct mm_struct *)process->mm)
+		leave_space(process);
+}
+
+/* Begins to follow the wanted pids, and lists every thread that is followed. */
+SEC("iter/task")
+int take_census(struct bpf_iter__task *visit)
+{
+	struct task_struct *task = visit->task;
+
+	if (!task)
+		return 0;
+
+	struct census_entry entry = {
+		.pid = pid_at_level(task->group_leader->thread_pid, pid_level),
+		.tid = pid_at_level(task->thread_pid, pid_level),
+		.handle = task->tgid,
+	};
+	const __u32 *want = bpf_map_lookup_elem(&wanted, &entry.tid);
+
+	if (want)
+		entry.finding = follow_wanted(task, *want);
+	if (entry.finding == CENSUS_FOLLOWED) {
+		struct followed *process = followed_of(task);
+
+		if (!process || !task->signal->live.counter)
+			return 0;
+		adopt_space(process, task);
+		entry.finding = process->mm ? CENSUS_FOLLOWED : CENSUS_WAITING;
+		entry.process = process->process;
+		entry.parent = process->parent;
+		entry.stack_pointer = KERNEL_READ(user_registers(task), sp);
+	}
+	__builtin_memcpy(entry.comm, task->comm, COMM_SIZE);
+	bpf_seq_write(visit->meta->seq, &entry, sizeof(entry));
+	return 0;
+}
+
+static __always_inline struct space *requested_space(void)
+{
+	__u32 handle = request.handle;
+	const struct followed *process = bpf_map_lookup_elem(&followed, &handle);
+
+	return process && process->process == request.process ? own_space(process) : NULL;
+}
+
+static __always_inline struct job *requested_job(void)
+{
+	struct record_head head = { .cause = request.cause,
+				    .process = request.process,
+				    .time_ns = bpf_ktime_get_ns() };
+	struct job *job = job_begin(LANE_REQUEST, &head);
+
+	if (job) {
+		job->can_resume = true;
+		job->budget = request.budget;
+	}
+	return job;
+}
+
+SEC("raw_tp")
+int request_scan(void *context)
+{
+	struct space *space = requested_space();
+	struct job *job = requested_job();
+
+	if (!space || !job)
+		return REQUEST_GONE;
+	if (space->calls && !request.insist)
+		return REQUEST_BUSY;
+	if (request.stage == SCAN_AREAS && !request.cursor) {
+		space->scanning = true;
+		space->stale = false;
+	}
+	if (request.stage == SCAN_PAGES)
+		space->muted = false;
+
+	if (request.stage == SCAN_AREAS)
+		observe_areas(job, space, request.cursor, ~0ULL);
+	else
+		observe_pages(job, space, request.cursor, ~0ULL,
+			      request.stage == SCAN_PAGES ? SCOPE_GAINS | SCOPE_LOSSES : 0);
+	request.cursor = job->cursor;
+	if (is_torn_down(space))
+		return REQUEST_GONE;
+	if (job->cursor < job->end)
+		return REQUEST_MORE;
+	if (request.stage == SCAN_PAGES)
+		space->scanning = false;
+	return REQUEST_DONE;
+}
+
+SEC("raw_tp")
+int request_audit(void *context)
+{
+	struct space *space = requested_space();
+	struct job *job = requested_job();
+
+	if (!space || !job)
+		return REQUEST_GONE;
+	if (space->calls && !request.insist)
+		return REQUEST_BUSY;
+	audit(job, space);
+	return job->stopped ? REQUEST_MORE : REQUEST_DONE;
+}
+
+/* Once the reader meets the mark, it has seen every record that was begun before. */
+SEC("raw_tp")
+int request_mark(void *context)
+{
+	struct record_head head = { .time_ns = bpf_ktime_get_ns() };
+	void *record = try_reserve(&head, RECORD_MARK, sizeof(head));
+
+	if (!record)
+		return REQUEST_MORE;
+	submit(record);
+	return REQUEST_DONE;
+}

@@ -1,0 +1,176 @@
+/* The ring buffer, and the scratch memory in which a program prepares its records. */
+#pragma once
+
+#include "state.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* The reader polls on a timer. It is woken early, once, when the ring fills past this. */
+const volatile __u64 wake_bytes;
+bool reader_woken;
+
+static __always_inline __u64 wake_flags(void)
+{
+	if (reader_woken || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < wake_bytes)
+		return BPF_RB_NO_WAKEUP;
+	reader_woken = true;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+static __always_inline void *try_reserve(const struct record_head *head, enum record_type type,
+					 const __u64 size)
+{
+	struct record_head *record = bpf_ringbuf_reserve(&ring, size, 0);
+
+	if (record) {
+		*record = *head;
+		record->type = type;
+	}
+	return record;
+}
+
+static __always_inline void *reserve(struct space *space, const struct record_head *head,
+				     enum record_type type, const __u64 size)
+{
+	void *record = try_reserve(head, type, size);
+
+	if (!record)
+		count_loss(space);
+	return record;
+}
+
+static __always_inline void submit(void *record)
+{
+	bpf_ringbuf_submit(record, wake_flags());
+}
+
+static __always_inline void discard(void *record)
+{
+	bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+}
+
+/* Asks user space for a scan. */
+static __always_inline void mark_stale(struct space *space)
+{
+	if (space->stale)
+		return;
+	space->stale = true;
+
+	struct record_head head = { .process = space->process, .time_ns = bpf_ktime_get_ns() };
+	void *record = reserve(space, &head, RECORD_STALE, sizeof(head));
+
+	if (record)
+		submit(record);
+}
+
+/* An area as the kernel's tree showed it; with no `vma`, nothing is mapped up to `end`. */
+struct sighting {
+	__u64 vma, start, end;
+	__u64 vm_flags, file, page_offset;
+	bool torn; /* a writer was at work on it */
+};
+
+/*
+ * An observation in progress. Loops keep their state here rather than on the stack, where the
+ * verifier would follow every value that it takes.
+ */
+struct job {
+	struct record_head head;
+	__u64 cursor, end;
+	__u32 budget; /* of records */
+	__u8 scope;
+	bool fresh, fixed;
+	bool can_resume; /* a full ring is then no loss */
+	bool stopped;
+
+	__u8 retries;
+	__u64 table, entry; /* where a walk has got to */
+	struct sighting sighting;
+	__u64 words[64];
+	__u64 dentry, mount;
+	__u32 name_length;
+	struct name_record name;
+};
+
+/* A program cannot interrupt itself on a CPU, but may be preempted by another: a job for each. */
+enum lane {
+	LANE_FAULT,
+	LANE_CALL_ENTER,
+	LANE_CALL_EXIT,
+	LANE_SIGNAL,
+	LANE_FORK,
+	LANE_EXEC,
+	LANE_REQUEST,
+	LANE_COUNT,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, LANE_COUNT);
+	__type(key, __u32);
+	__type(value, struct job);
+} jobs SEC(".maps");
+
+/* What a bpf_loop() callback is given. */
+struct step {
+	struct job *job;
+	struct space *space;
+};
+
+enum {
+	KEEP_GOING,
+	STOP
+};
+
+#define MAX_STEPS (1 << 23) /* bpf_loop()'s limit */
+
+static __always_inline struct job *job_begin(__u32 lane, const struct record_head *head)
+{
+	struct job *job = bpf_map_lookup_elem(&jobs, &lane);
+
+	if (job) {
+		job->head = *head;
+		job->budget = MAX_STEPS;
+		job->fresh = job->fixed = job->can_resume = job->stopped = false;
+	}
+	return job;
+}
+
+static __always_inline void job_aim(struct job *job, const struct space *space, __u64 start,
+				    __u64 end)
+{
+	__u64 limit = KERNEL_READ(mm_of(space), task_size);
+
+	job->cursor = start;
+	job->end = MIN(end, limit);
+}
+
+static __always_inline int job_stop(struct job *job, struct space *space)
+{
+	job->stopped = true;
+	if (!job->can_resume)
+		count_loss(space);
+	return STOP;
+}
+
+/*
+ * What makes the ledger exact without a lock: an observation takes its place in the ring first,
+ * and reads the kernel's tables afterwards. Every change is followed by an observation, so the
+ * last record about a page was read after the page's last change. This also ends all runs of
+ * faults, whose places in the ring are earlier.
+ */
+static __always_inline void begin_reading(struct space *space)
+{
+	__u32 before = __sync_fetch_and_add(&space->epoch, 1);
+
+	/* Using the result makes it a full barrier. */
+	asm volatile("" : : "r"(before) : "memory");
+}
+
+/* Tables read during the teardown show what the process never did. */
+static __always_inline bool is_torn_down(const struct space *space)
+{
+	return !KERNEL_READ(mm_of(space), mm_users.counter);
+}

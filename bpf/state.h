@@ -1,0 +1,120 @@
+/* The tracer's settings and maps, and what it remembers of each process and thread. */
+#pragma once
+
+#include "compat.h"
+#include "records.h"
+
+#define MAX_PROCESSES 8192
+
+/* Set before loading. */
+const volatile __u32 page_shift = 12;
+const volatile __u32 cpu_count = 1;
+const volatile __u8 call_of[ABI_COUNT][SYSCALL_NUMBERS];
+
+/* Set by the calibration. */
+struct paging paging;
+__u32 pid_level; /* of our PID namespace, in which every pid is given */
+
+__u64 lost;
+__u32 last_process, last_space;
+
+#define PAGE_BYTES (1ULL << page_shift)
+
+/* A process that we follow. The child of vfork has no address space of its own until it execs. */
+struct followed {
+	__u64 mm;
+	__u32 process, parent, pid;
+	bool awaits_exec;
+};
+
+/* A traced address space. It is found by its mm, since any task may act on it. */
+struct space {
+	__u64 mm;
+	__u64 root;   /* its top page table */
+	__u64 signal; /* its owner's signal_struct, which lists the threads */
+	__u64 stack_pages;
+	__u32 id; /* unlike `process`, new at each exec */
+	__u32 process;
+	__u32 epoch; /* counts the observations that may report losses */
+	__u32 calls; /* memory calls in progress */
+	bool stale;  /* pages have changed where no event gave the address */
+	bool scanning;
+	bool muted;  /* faults go unreported until the baseline begins, which will cover them */
+	bool lazy;   /* MADV_FREE has been used */
+	bool dying;  /* a last look has been taken since */
+	bool shared; /* with another process, by vfork or CLONE_VM */
+};
+
+/* What a page's entry held at one moment. */
+struct glimpse {
+	__u64 frame;  /* 0 unless present */
+	__u8 entry;   /* enum entry */
+	__u8 company; /* how many of the entries beside it were present */
+	bool huge, written;
+};
+
+enum counter {
+	COUNTER_ANONYMOUS = 1 << 0,
+	COUNTER_FILE = 1 << 1,
+};
+
+struct thread {
+	__u32 process, tid;
+	__u64 comm[COMM_SIZE / sizeof(__u64)];
+
+	/* The fault in progress */
+	bool in_fault;
+	__u8 fault_flags, fault_counters;
+	struct glimpse before;
+	struct cached_rss fault_cached;
+	__u64 fault_page, fault_began, faults_before;
+
+	/* The call in progress */
+	bool in_call;
+	__u8 call_counters;
+	struct cached_rss call_cached;
+	__u64 call_began, call_stack_pages;
+	__u64 call_extent; /* what the call is about to destroy: the old break, a segment's size */
+
+	/* The latest fault, and the run that it began or joined */
+	__u64 next_page, run_state, run_stack, run_began;
+	__u32 run_slot, run_epoch, run_likeness;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32); /* the tgid outside all namespaces: user space's handle */
+	__type(value, struct followed);
+} followed SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u64); /* the mm */
+	__type(value, struct space);
+} spaces SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+static __always_inline struct space *space_of(const struct mm_struct *mm)
+{
+	return bpf_map_lookup_elem(&spaces, &mm);
+}
+
+static __always_inline struct mm_struct *mm_of(const struct space *space)
+{
+	return (struct mm_struct *)space->mm;
+}
+
+static __always_inline void count_loss(struct space *space)
+{
+	__sync_fetch_and_add(&lost, 1);
+	if (space)
+		space->stale = true;
+}

@@ -1,0 +1,66 @@
+/* The current thread's state, and telling user space its name. */
+#pragma once
+
+#include "ring.h"
+
+static __always_inline struct record_head head_for(const struct thread *thread, enum cause cause,
+						   __u64 now)
+{
+	return (struct record_head){
+		.cause = cause, .process = thread->process, .tid = thread->tid, .time_ns = now
+	};
+}
+
+static __noinline void introduce_thread(struct thread *thread, struct space *space,
+					struct task_struct *task)
+{
+	thread->process = space->process;
+	thread->tid = pid_at_level(task->thread_pid, pid_level);
+	__builtin_memcpy(thread->comm, task->comm, COMM_SIZE);
+
+	struct record_head head = head_for(thread, 0, bpf_ktime_get_ns());
+	struct thread_record *record = reserve(space, &head, RECORD_THREAD, sizeof(*record));
+
+	if (!record)
+		return;
+	record->stack_pointer = user_registers(task)->sp;
+	__builtin_memcpy(record->comm, thread->comm, COMM_SIZE);
+	submit(record);
+}
+
+/* NULL unless an earlier hook has met the thread. */
+static __always_inline struct thread *known_thread(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+static __always_inline struct thread *meet_thread(struct task_struct *task, struct space *space)
+{
+	struct thread *thread =
+		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	const __u64 *comm = (const __u64 *)task->comm;
+
+	if (!thread)
+		count_loss(space);
+	else if (thread->process != space->process || thread->comm[0] != comm[0] ||
+		 thread->comm[1] != comm[1])
+		introduce_thread(thread, space, task);
+	return thread;
+}
+
+/* The counters that moved since `then` without the rss_stat tracepoint firing. */
+static __always_inline __u8 silent_counters(struct task_struct *task, struct cached_rss then)
+{
+	struct cached_rss now = cached_rss_of(task);
+
+	return (now.anonymous != then.anonymous ? COUNTER_ANONYMOUS : 0) |
+	       (now.file != then.file ? COUNTER_FILE : 0);
+}
+
+/* A fault that fails raises no event at its end, yet may have mapped its neighbours. */
+static __always_inline void abandon_fault(struct thread *thread, struct space *space)
+{
+	if (thread->in_fault && thread->fault_counters)
+		mark_stale(space);
+	thread->in_fault = false;
+}

@@ -1,0 +1,198 @@
+/* What the tracer's BPF programs put in the ring, and what user space asks of them. */
+#pragma once
+
+#include "terms.h"
+
+enum record_type {
+	RECORD_PROCESS,
+	RECORD_THREAD,
+	RECORD_NAME,
+	RECORD_AREA,
+	RECORD_MOVE,
+	RECORD_PAGES,
+	RECORD_FAULT,
+	RECORD_WIDE_FAULT,
+	RECORD_CALL,
+	RECORD_AUDIT,
+	RECORD_STALE, /* only a head: pages changed where no event gives the address */
+	RECORD_MARK,  /* only a head: the answer to request_mark */
+};
+
+/* Where a record's fields are those of an event, user/model/event.h describes them. */
+struct record_head {
+	__u8 type;
+	__u8 cause, call;
+	__u16 advice;
+	__u32 process, tid;
+	__u64 time_ns;
+	__u64 stack; /* a token for the call path; 0: none */
+};
+
+struct process_record {
+	struct record_head head;
+	__u32 step; /* enum process_step */
+	__u32 pid, parent;
+	__u32 handle; /* names the process in a request */
+	__s32 status;
+	__u32 orphans; /* non-zero: another process lives on in the address space that this one left
+			*/
+	char comm[COMM_SIZE];
+};
+
+struct thread_record {
+	struct record_head head;
+	__u64 stack_pointer;
+	char comm[COMM_SIZE];
+};
+
+enum name_form {
+	NAME_PATH,	 /* components, the last first, each ending in NUL */
+	NAME_UNLINKED,	 /* a file that never had a path, such as a memfd */
+	NAME_ANON_INODE, /* such as an io_uring */
+	NAME_SPECIAL,	 /* the kernel's own, such as "[vdso]" */
+	NAME_ANONYMOUS,	 /* given by prctl(PR_SET_VMA) */
+};
+
+#define NAME_PATH_MAX 2048
+#define NAME_COMPONENT_MAX 256
+
+/* Only as much of `text` as is used is sent. */
+struct name_record {
+	struct record_head head;
+	__u64 token;
+	__u64 inode;
+	__u32 device;
+	__u8 form; /* enum name_form */
+	__u8 deleted;
+	__u8 cut; /* the path's first components are missing */
+	char text[NAME_PATH_MAX + NAME_COMPONENT_MAX];
+};
+
+struct area_record {
+	struct record_head head;
+	__u64 hole, start, end;
+	__u64 file_offset;
+	__u64 name; /* the token of an earlier name record, or 0 */
+	__u32 flags;
+	__u8 fresh, fixed;
+};
+
+struct move_record {
+	struct record_head head;
+	__u64 from, to, length;
+	__u64 took_ns;
+};
+
+struct pages_record {
+	struct record_head head;
+	__u64 start, end;
+	__u8 scope;
+	__u8 has_window;
+	struct window window;
+};
+
+struct fault_record {
+	struct record_head head;
+	__u64 address;
+	__u64 wait_ns;
+	__u32 run; /* 1 + the index of the run that counts on from this fault, or 0 */
+	__u8 before, after, flags, scope;
+};
+
+struct wide_fault_record {
+	struct fault_record fault;
+	struct window window;
+};
+
+struct call_record {
+	struct record_head head;
+	__u64 address, length;
+	__u32 prot, flags, error;
+};
+
+struct audit_record {
+	struct record_head head;
+	__u64 resident_pages, mapped_pages;
+};
+
+/*
+ * A run counts like faults on ascending pages, after one record has announced the first. Its
+ * thread adds to `state` by compare-and-swap; the reader takes the count and ends the run by
+ * swapping in 0. The upper half tells one use of the slot from the next.
+ */
+struct run {
+	__u64 state;
+} __attribute__((aligned(64)));
+
+#define RUN_SLOTS 1024
+#define RUN_COUNT(state) ((__u32)(state))
+
+/* The table from system call numbers to enum call has a row for each of these. */
+enum abi {
+	ABI_NATIVE,
+	ABI_COMPAT,
+	ABI_COUNT,
+};
+
+#define SYSCALL_NUMBERS 512
+#define CALL_EXIT_THREAD CALL_COUNT /* only in that table */
+
+/* How to read page tables on this machine, as the calibration found. */
+struct paging {
+	__u64 direct_map; /* the kernel's address for physical address 0 */
+	__u64 huge_zero_frame;
+	__u64 inaccessible_bit; /* marks an entry that holds a page but allows no access */
+	__u32 levels;
+};
+
+/* Addresses in our own process, whose page tables the calibration knows the truth about. */
+struct calibration {
+	__u64 marker_address, marker;
+	__u64 inaccessible_address; /* a resident PROT_NONE page */
+	__u64 huge_zero_address;    /* read, and never written, under MADV_HUGEPAGE */
+	__u64 time_ns;		    /* set by the kernel side */
+};
+
+enum want {
+	WANT_NOW = 1,
+	WANT_AT_EXEC,
+};
+
+enum census_finding {
+	CENSUS_FOLLOWED,
+	CENSUS_WAITING, /* followed, but without an address space of its own until it execs */
+	CENSUS_THREAD,	/* this and the rest: why a wanted pid cannot be followed */
+	CENSUS_KERNEL_THREAD,
+	CENSUS_ZOMBIE,
+};
+
+/* The census writes one for each thread that is followed or wanted. */
+struct census_entry {
+	__u32 finding;
+	__u32 pid, tid;
+	__u32 process, parent, handle;
+	__u64 stack_pointer;
+	char comm[COMM_SIZE];
+};
+
+enum scan_stage {
+	SCAN_AREAS,
+	SCAN_PAGES,
+	SCAN_LAZY_PAGES, /* only to learn which were written again */
+};
+
+/* One slice of a scan. The kernel side moves `cursor` on. */
+struct scan_request {
+	__u64 cursor;
+	__u32 handle, process;
+	__u32 budget; /* of records */
+	__u8 stage, cause;
+	__u8 insist; /* even during a memory call, whose effects the scan may then claim */
+};
+
+enum request_result {
+	REQUEST_DONE,
+	REQUEST_MORE, /* ask again, after draining the ring */
+	REQUEST_BUSY, /* a memory call is in progress */
+	REQUEST_GONE,
+};
