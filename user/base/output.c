@@ -46,7 +46,8 @@ static void describe_terminal(struct output *output)
 	int fd = fileno(output->stream);
 	struct winsize size;
 
-	output->colour = isatty(fd) && !(no_colour && *no_colour) &&
+	output->terminal = isatty(fd);
+	output->colour = output->terminal && !(no_colour && *no_colour) &&
 			 !(terminal && !strcmp(terminal, "dumb"));
 	output->utf8 = !strcmp(nl_langinfo(CODESET), "UTF-8");
 	output->columns =

@@ -17,10 +17,11 @@ enum colour {
 struct output {
 	FILE *stream;
 	const char *path; /* NULL: stdout */
-	bool colour;	  /* a terminal, and NO_COLOR is not set */
-	bool utf8;	  /* the locale can show block characters */
-	int columns;	  /* the terminal's width, or 100 */
-	int error;	  /* the first failure, as a negative errno */
+	bool terminal;
+	bool colour; /* a terminal, and NO_COLOR is not set */
+	bool utf8;   /* the locale can show block characters */
+	int columns; /* the terminal's width, or 100 */
+	int error;   /* the first failure, as a negative errno */
 };
 
 /* NULL and "-" are stdout. These three report their own failures and return -errno. */

@@ -78,6 +78,7 @@ int loader_attach_software_event(link_list *links, const struct bpf_program *pro
 		.sample_period = 1,
 		.disabled = 1,
 	};
+	struct bpf_perf_event_opts options = { .sz = sizeof(options), .bpf_cookie = event };
 	int cpus = libbpf_num_possible_cpus();
 
 	for (int cpu = 0; cpu < cpus; cpu++) {
@@ -89,7 +90,7 @@ int loader_attach_software_event(link_list *links, const struct bpf_program *pro
 		if (fd < 0)
 			return loader_fail(-errno, "open the perf events for page faults");
 
-		struct bpf_link *link = bpf_program__attach_perf_event(program, fd);
+		struct bpf_link *link = bpf_program__attach_perf_event_opts(program, fd, &options);
 
 		if (!link) {
 			int err = -errno;

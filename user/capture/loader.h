@@ -15,7 +15,7 @@ int loader_fail(int error, const char *step);
 
 typedef ARRAY(struct bpf_link *) link_list;
 
-/* Runs the program on each occurrence of a PERF_COUNT_SW_* event, on every online CPU. */
+/* Runs the program on each PERF_COUNT_SW_* `event`, its attach cookie, on every online CPU. */
 int loader_attach_software_event(link_list *links, const struct bpf_program *program,
 				 unsigned int event);
 void loader_detach(link_list *links);

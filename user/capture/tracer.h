@@ -10,6 +10,7 @@
 
 /* Call tracer_poll() at least this often, and whenever tracer_fd() is readable. */
 #define TRACER_POLL_MS 20
+#define TRACER_BUFFER_MAX (1ULL << 30)
 
 struct tracer_options {
 	uint64_t buffer_bytes; /* of the ring; 0: the default */

@@ -98,12 +98,9 @@ static struct pages_change faults_within(const struct pages_change *what,
 	uint64_t end = MIN((what->address >> shift) + what->faults, run->first + run->count);
 	struct pages_change part = *what;
 
-	if (first >= end)
-		return (struct pages_change){ .before = what->before,
-					      .after = what->after,
-					      .swap_in = what->swap_in };
-	part.faults = (uint32_t)(end - first);
-	part.address = MAX(what->address, first << shift);
+	part.faults = first < end ? (uint32_t)(end - first) : 0;
+	part.address = part.faults ? MAX(what->address, first << shift) : 0;
+	part.wait_ns = part.faults ? what->wait_ns : 0;
 	return part;
 }
 

@@ -18,11 +18,11 @@ enum change_type {
 /* Every page of the range went from `before` to `after`. A fault may leave them equal. */
 struct pages_change {
 	struct page before, after;
-	int64_t resident; /* the change in RSS, in pages */
-	/* The faults that did it, on the change that holds their address; otherwise 0. */
-	uint32_t faults;
+	int64_t resident;    /* the change in RSS, in pages */
 	uint8_t fault_flags; /* enum fault_flag */
 	bool swap_in;
+	/* The faults that did it, on the change that holds their address; otherwise 0. */
+	uint32_t faults;
 	uint64_t address;
 	uint64_t wait_ns;
 };

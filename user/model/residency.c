@@ -30,6 +30,7 @@ static struct pages_change *add(struct comparison *comparison, uint64_t number, 
 		*pending = (struct pages_change){
 			.before = before,
 			.after = after,
+			.fault_flags = comparison->fault ? comparison->fault->flags : 0,
 			.swap_in = before.kind == PAGE_SWAPPED && page_is_resident(after),
 		};
 	}
@@ -191,7 +192,6 @@ static void compare_faulted_page(struct comparison *comparison, uint64_t number)
 	if (!change->faults++)
 		change->address =
 			MAX(fault->address, number << comparison->edit->model->page_shift);
-	change->fault_flags = fault->flags;
 	change->wait_ns = fault->wait_ns;
 	change->swap_in |= fault->before == ENTRY_SWAPPED && page_is_resident(after);
 }

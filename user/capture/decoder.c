@@ -1,0 +1,208 @@
+#include "capture/decoder.h"
+
+#define NAME_TEXT_MAX (NAME_PATH_MAX + NAME_COMPONENT_MAX + 32)
+
+/* Pooled as bytes, up to the end of the text, so that equal names have one id. */
+struct name_key {
+	uint64_t inode;
+	uint32_t device;
+	char text[NAME_TEXT_MAX];
+};
+
+static void join_path(const struct name_record *record, size_t length, char *text)
+{
+	if (record->cut)
+		text = stpcpy(text, "/...");
+	for (const char *end = record->text + length; end > record->text;) {
+		const char *component = end - 1;
+
+		while (component > record->text && component[-1])
+			component--;
+		text += sprintf(text, "/%s", component);
+		end = component;
+	}
+	if (record->deleted)
+		stpcpy(text, " (deleted)");
+}
+
+/* As /proc/PID/maps spells it. */
+static void spell_name(const struct name_record *record, size_t length, char text[NAME_TEXT_MAX])
+{
+	static const struct {
+		const char *before, *after;
+	} forms[] = {
+		[NAME_UNLINKED] = { "/", " (deleted)" },
+		[NAME_ANON_INODE] = { "anon_inode:", "" },
+		[NAME_SPECIAL] = { "", "" },
+		[NAME_ANONYMOUS] = { "[anon:", "]" },
+	};
+
+	if (record->form == NAME_PATH)
+		join_path(record, length, text);
+	else
+		snprintf(text, NAME_TEXT_MAX, "%s%.*s%s", forms[record->form].before, (int)length,
+			 record->text, forms[record->form].after);
+}
+
+static void define_name(struct decoder *decoder, struct event *event,
+			const struct name_record *record, size_t size)
+{
+	struct name_key key = { .inode = record->inode, .device = record->device };
+	uint32_t known = pool_count(&decoder->names);
+
+	spell_name(record, size - offsetof(struct name_record, text), key.text);
+
+	uint32_t id =
+		pool_add(&decoder->names, &key, offsetof(struct name_key, text) + strlen(key.text));
+
+	table_insert(&decoder->name_ids, record->token)->number = id;
+	if (id <= known)
+		return;
+	*event = (struct event){ .type = EVENT_NAME,
+				 .time_ns = event->time_ns,
+				 .name = { id, key.text, key.device, key.inode } };
+	model_apply(decoder->model, event);
+}
+
+static void decode_process(struct event *event, const struct process_record *record)
+{
+	event->type = EVENT_PROCESS;
+	event->life =
+		(struct process_event){ record->step, record->pid, record->parent, record->status };
+	memcpy(event->life.comm, record->comm, COMM_SIZE);
+}
+
+static void decode_thread(struct event *event, const struct thread_record *record)
+{
+	event->type = EVENT_THREAD;
+	event->thread.stack_pointer = record->stack_pointer;
+	memcpy(event->thread.comm, record->comm, COMM_SIZE);
+}
+
+static void decode_area(const struct decoder *decoder, struct event *event,
+			const struct area_record *record)
+{
+	const struct table_entry *name = table_find(&decoder->name_ids, record->name);
+
+	event->type = EVENT_AREA;
+	event->area = (struct area_event){
+		.hole = record->hole,
+		.start = record->start,
+		.end = record->end,
+		.file_offset = record->file_offset,
+		.name = name ? (uint32_t)name->number : 0,
+		.flags = record->flags,
+		.fresh = record->fresh,
+		.fixed = record->fixed,
+	};
+}
+
+static void decode_move(struct event *event, const struct move_record *record)
+{
+	event->type = EVENT_MOVE;
+	event->move =
+		(struct move_event){ record->from, record->to, record->length, record->took_ns };
+}
+
+static void decode_pages(struct event *event, const struct pages_record *record)
+{
+	event->type = EVENT_PAGES;
+	event->pages = (struct pages_event){ record->start, record->end, record->scope,
+					     record->has_window ? &record->window : NULL };
+}
+
+static uint32_t end_run(const struct decoder *decoder, uint32_t slot)
+{
+	return RUN_COUNT(__atomic_exchange_n(&decoder->probes->skeleton->bss->runs[slot].state, 0,
+					     __ATOMIC_SEQ_CST));
+}
+
+static void decode_fault(const struct decoder *decoder, struct event *event,
+			 const struct fault_record *record, const struct window *window)
+{
+	event->type = EVENT_FAULT;
+	event->fault = (struct fault_event){
+		.address = record->address,
+		.count = record->run ? end_run(decoder, record->run - 1) : 1,
+		.before = record->before,
+		.after = record->after,
+		.flags = record->flags,
+		.scope = record->scope,
+		.wait_ns = record->wait_ns,
+		.window = window,
+	};
+}
+
+static void decode_call(struct event *event, const struct call_record *record)
+{
+	event->type = EVENT_CALL;
+	event->call = (struct call_event){ record->address, record->length, record->prot,
+					   record->flags, record->error };
+}
+
+static void decode_audit(struct event *event, const struct audit_record *record)
+{
+	event->type = EVENT_AUDIT;
+	event->audit = (struct audit_event){ record->resident_pages, record->mapped_pages };
+}
+
+uint64_t decoder_time(const struct decoder *decoder, const struct record_head *head)
+{
+	return head->time_ns - MIN(head->time_ns, decoder->probes->start_ns);
+}
+
+void decoder_feed(struct decoder *decoder, const struct record_head *head, size_t size)
+{
+	const void *record = head;
+	struct event event = {
+		.process = head->process,
+		.time_ns = decoder_time(decoder, head),
+		.origin = { .tid = head->tid,
+			    .cause = head->cause,
+			    .call = head->call,
+			    .advice = head->advice },
+	};
+
+	switch (head->type) {
+	case RECORD_NAME:
+		define_name(decoder, &event, record, size);
+		return;
+	case RECORD_PROCESS:
+		decode_process(&event, record);
+		break;
+	case RECORD_THREAD:
+		decode_thread(&event, record);
+		break;
+	case RECORD_AREA:
+		decode_area(decoder, &event, record);
+		break;
+	case RECORD_MOVE:
+		decode_move(&event, record);
+		break;
+	case RECORD_PAGES:
+		decode_pages(&event, record);
+		break;
+	case RECORD_FAULT:
+		decode_fault(decoder, &event, record, NULL);
+		break;
+	case RECORD_WIDE_FAULT:
+		decode_fault(decoder, &event, record,
+			     &((const struct wide_fault_record *)record)->window);
+		break;
+	case RECORD_CALL:
+		decode_call(&event, record);
+		break;
+	case RECORD_AUDIT:
+		decode_audit(&event, record);
+		break;
+	default:
+		return;
+	}
+	model_apply(decoder->model, &event);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	pool_free(&decoder->names);
+	table_free(&decoder->name_ids);
+}

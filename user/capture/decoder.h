@@ -1,0 +1,18 @@
+/* Turns the ring's records into events for the model. */
+#pragma once
+
+#include "base/pool.h"
+#include "capture/probes.h"
+
+/* Set the first two fields and zero the rest. */
+struct decoder {
+	const struct probes *probes;
+	struct model *model;
+	struct pool names;
+	struct table name_ids; /* by the kernel side's token */
+};
+
+void decoder_feed(struct decoder *decoder, const struct record_head *head, size_t size);
+/* Nanoseconds since the trace began. */
+uint64_t decoder_time(const struct decoder *decoder, const struct record_head *head);
+void decoder_free(struct decoder *decoder);

@@ -1,0 +1,33 @@
+#include "capture/kernel_features.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+
+#include "capture/loader.h"
+
+static const struct {
+	const char *type;
+	__u32 kind;
+	const char *what;
+} needs[] = {
+	{ "maple_tree", BTF_KIND_STRUCT, "the VMA tree of Linux 6.1 and later" },
+	{ "btf_trace_rss_stat", BTF_KIND_TYPEDEF, "tracepoints for BPF (CONFIG_BPF_EVENTS)" },
+	{ "btf_trace_sys_enter", BTF_KIND_TYPEDEF, "system call tracepoints" },
+};
+
+int features_detect(struct features *features)
+{
+	struct btf *btf = btf__parse(loader_btf_path(), NULL);
+
+	if (!btf)
+		return -errno;
+	*features = (struct features){
+		.fault_tracepoints = btf__find_by_name_kind(btf, "btf_trace_page_fault_user",
+							    BTF_KIND_TYPEDEF) > 0,
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(needs) && !features->missing; i++)
+		if (btf__find_by_name_kind(btf, needs[i].type, needs[i].kind) < 0)
+			features->missing = needs[i].what;
+	btf__free(btf);
+	return 0;
+}

@@ -1,0 +1,184 @@
+#include "capture/probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "capture/calibrate.h"
+#include "capture/kernel_features.h"
+#include "capture/syscalls.h"
+
+#define DEFAULT_BUFFER_BYTES (8 * MIB)
+
+static int check_kernel(const struct tracer_options *options, bool *use_tracepoints)
+{
+	struct features features;
+	int err = features_detect(&features);
+
+	if (err)
+		return diag_fail(
+			err,
+			"%s is not the kernel's BTF; use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
+			loader_btf_path());
+	if (features.missing)
+		return diag_fail(-ENOTSUP,
+				 "this kernel lacks %s; boot one that has it, such as Debian 12's",
+				 features.missing);
+	*use_tracepoints = features.fault_tracepoints && !options->perf_faults;
+	return 0;
+}
+
+/* The kernel wants a power of two, of whole pages. */
+static uint32_t ring_size(uint64_t wanted)
+{
+	uint32_t size = (uint32_t)getpagesize();
+
+	while (size < MIN(wanted ? wanted : DEFAULT_BUFFER_BYTES, TRACER_BUFFER_MAX))
+		size *= 2;
+	return size;
+}
+
+static void configure(struct tracer_bpf *skeleton, const struct tracer_options *options,
+		      bool use_tracepoints)
+{
+	uint32_t ring_bytes = ring_size(options->buffer_bytes);
+	struct bpf_program *program;
+
+	bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
+	skeleton->rodata->wake_bytes = ring_bytes / 8;
+	skeleton->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
+	skeleton->rodata->cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+	skeleton->rodata->faults_begin_at_tracepoints = use_tracepoints;
+	syscalls_fill_table(skeleton->rodata->call_of);
+
+	bpf_program__set_autoload(skeleton->progs.fault_begins, !use_tracepoints);
+	bpf_object__for_each_program(
+		program,
+		skeleton->obj) if (strstr(bpf_program__section_name(program), "/page_fault_"))
+		bpf_program__set_autoload(program, use_tracepoints);
+}
+
+static int attach(struct probes *probes, bool use_tracepoints)
+{
+	const struct tracer_bpf *skeleton = probes->skeleton;
+	int err = tracer_bpf__attach(probes->skeleton);
+
+	if (err)
+		return loader_fail(err, "attach the BPF programs");
+	err = loader_attach_software_event(&probes->links, skeleton->progs.fault_ends,
+					   PERF_COUNT_SW_PAGE_FAULTS_MIN);
+	if (!err)
+		err = loader_attach_software_event(&probes->links, skeleton->progs.fault_ends,
+						   PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+	if (!err && !use_tracepoints)
+		err = loader_attach_software_event(&probes->links, skeleton->progs.fault_begins,
+						   PERF_COUNT_SW_PAGE_FAULTS);
+	return err;
+}
+
+int probes_open(struct probes *probes, const struct tracer_options *options)
+{
+	struct bpf_object_open_opts open_options;
+	bool use_tracepoints = false;
+	int err = loader_prepare(&open_options, options->verbose);
+
+	if (!err)
+		err = check_kernel(options, &use_tracepoints);
+	if (err)
+		return err;
+	probes->skeleton = tracer_bpf__open_opts(&open_options);
+	if (!probes->skeleton)
+		return loader_fail(-errno, "open the BPF programs");
+	configure(probes->skeleton, options, use_tracepoints);
+	err = tracer_bpf__load(probes->skeleton);
+	if (err)
+		return loader_fail(err, "load the BPF programs");
+	err = calibrate(probes);
+	if (err)
+		return diag_fail(
+			err,
+			"cannot read this machine's page tables from BPF; use a kernel that manages them itself, unlike a Xen PV guest");
+	if (options->verbose)
+		diag_print(
+			"faults begin at %s; page tables have %u levels; the ring holds %u bytes",
+			use_tracepoints ? "tracepoints" : "perf events",
+			probes->skeleton->bss->paging.levels, ring_size(options->buffer_bytes));
+	return attach(probes, use_tracepoints);
+}
+
+void probes_close(struct probes *probes)
+{
+	loader_detach(&probes->links);
+	tracer_bpf__destroy(probes->skeleton);
+	probes->skeleton = NULL;
+}
+
+static int read_census(const struct probes *probes, census_list *census)
+{
+	int fd = bpf_iter_create(bpf_link__fd(probes->skeleton->links.take_census));
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+	int err = stream ? 0 : -errno;
+	struct census_entry entry;
+
+	while (stream && !err && !feof(stream)) {
+		if (fread(&entry, sizeof(entry), 1, stream))
+			*array_push(census) = entry;
+		else if (ferror(stream))
+			err = -errno;
+	}
+	if (stream)
+		fclose(stream);
+	return err;
+}
+
+int probes_take_census(struct probes *probes, const uint32_t *pids, size_t count, enum want want,
+		       census_list *census)
+{
+	int wanted = bpf_map__fd(probes->skeleton->maps.wanted), err = 0;
+	uint32_t value = want;
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = bpf_map_update_elem(wanted, &pids[i], &value, BPF_ANY);
+	if (!err)
+		err = read_census(probes, census);
+	for (size_t i = 0; i < count; i++)
+		bpf_map_delete_elem(wanted, &pids[i]);
+	return err ? loader_fail(err, "list the tasks") : 0;
+}
+
+enum request_result probes_request(const struct bpf_program *program)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run) };
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) ? REQUEST_GONE : run.retval;
+}
+
+uint64_t probes_now(const struct probes *probes)
+{
+	return clock_now() - probes->own_start_ns;
+}
+
+uint64_t probes_dropped(const struct probes *probes)
+{
+	return __atomic_load_n(&probes->skeleton->bss->lost, __ATOMIC_RELAXED);
+}
+
+uint64_t probes_skipped(const struct probes *probes)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, probes->skeleton->obj)
+	{
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

@@ -1,0 +1,35 @@
+/* The tracer's BPF object, loaded and attached, and the requests that it answers. */
+#pragma once
+
+#include "base/array.h"
+#include "capture/loader.h"
+#include "capture/tracer.h"
+#include "records.h"
+
+/* After records.h, whose types it uses. */
+#include "tracer.skel.h"
+
+struct probes {
+	struct tracer_bpf *skeleton;
+	link_list links;
+	uint64_t start_ns;     /* when the trace began, by the kernel's clock */
+	uint64_t own_start_ns; /* by ours, which a time namespace can shift */
+};
+
+typedef ARRAY(struct census_entry) census_list;
+
+/* These report their own failures, and return -errno. */
+int probes_open(struct probes *probes, const struct tracer_options *options);
+/* Begins to follow `pids` (there may be none), and lists the threads followed or refused. */
+int probes_take_census(struct probes *probes, const uint32_t *pids, size_t count, enum want want,
+		       census_list *census);
+void probes_close(struct probes *probes);
+
+/* Runs one of the request_ programs. */
+enum request_result probes_request(const struct bpf_program *program);
+/* Nanoseconds since the trace began. */
+uint64_t probes_now(const struct probes *probes);
+/* Records that found no room. */
+uint64_t probes_dropped(const struct probes *probes);
+/* Times that the kernel did not run a program because it was already running on that CPU. */
+uint64_t probes_skipped(const struct probes *probes);

@@ -1,0 +1,275 @@
+#include "capture/reconciler.h"
+
+/* The kernel side runs with preemption off, so it gets little to do at a time. */
+#define SLICE_RECORDS 256
+#define WORK_NS (10 * NS_PER_MS)
+/* Scans of one process take at most this share of a CPU: one part in so many. */
+#define SCAN_DUTY 10
+/* How long a scan waits for a moment with no memory call in progress. */
+#define PATIENCE_NS (500 * NS_PER_MS)
+#define AUDIT_NS (250 * NS_PER_MS)
+/* Faults in flight put a busy process's counters a little off the ledger; not this many times. */
+#define AUDITS_WHEN_BUSY 4
+
+struct gap {
+	int64_t resident, mapped;
+};
+
+struct watch {
+	const struct process *process;
+	uint32_t handle;
+
+	bool ordered, scanning;
+	enum cause ordered_cause;
+	struct scan_request scan;
+	uint64_t scan_not_before, scan_cost_ns, waiting_since;
+
+	uint64_t next_audit, activity;
+	struct gap gap;
+	struct gap incurable; /* what the last scan for a gap did not close */
+	unsigned int gap_repeats;
+};
+
+struct reconciler {
+	struct probes *probes;
+	struct reader *reader;
+	const struct model *model;
+	ARRAY(struct watch *) watches;
+	struct table by_process;
+	size_t turn;
+};
+
+struct reconciler *reconciler_new(struct probes *probes, struct reader *reader,
+				  const struct model *model)
+{
+	struct reconciler *reconciler = must_alloc(1, sizeof(*reconciler));
+
+	*reconciler = (struct reconciler){ .probes = probes, .reader = reader, .model = model };
+	return reconciler;
+}
+
+void reconciler_free(struct reconciler *reconciler)
+{
+	if (!reconciler)
+		return;
+	array_for_each(watch, &reconciler->watches)
+		free(*watch);
+	array_free(&reconciler->watches);
+	table_free(&reconciler->by_process);
+	free(reconciler);
+}
+
+void reconciler_watch(struct reconciler *reconciler, uint32_t id, uint32_t handle)
+{
+	const struct process *process = model_process(reconciler->model, id);
+
+	if (!process || process->ended || table_find(&reconciler->by_process, id))
+		return;
+
+	struct watch *watch = must_alloc(1, sizeof(*watch));
+
+	watch->process = process;
+	watch->handle = handle;
+	watch->next_audit = process->born_ns + AUDIT_NS;
+	*array_push(&reconciler->watches) = watch;
+	table_insert(&reconciler->by_process, id)->pointer = watch;
+}
+
+static void order_scan(struct watch *watch, enum cause cause)
+{
+	if (!watch->ordered)
+		watch->ordered_cause = cause;
+	watch->ordered = true;
+}
+
+void reconciler_order_scan(struct reconciler *reconciler, uint32_t process, enum cause cause)
+{
+	struct watch *watch = table_pointer(&reconciler->by_process, process);
+
+	if (watch)
+		order_scan(watch, cause);
+}
+
+static void drop_ended(struct reconciler *reconciler)
+{
+	for (size_t i = 0; i < reconciler->watches.count;) {
+		struct watch *watch = reconciler->watches.items[i];
+
+		if (!watch->process->ended) {
+			i++;
+			continue;
+		}
+		reconciler->watches.items[i] =
+			reconciler->watches.items[--reconciler->watches.count];
+		table_remove(&reconciler->by_process, watch->process->id);
+		free(watch);
+	}
+}
+
+static enum request_result ask(struct reconciler *reconciler, const struct watch *watch,
+			       const struct bpf_program *program, struct scan_request *request)
+{
+	struct scan_request *shared = &reconciler->probes->skeleton->bss->request;
+
+	*shared = *request;
+	shared->handle = watch->handle;
+	shared->process = watch->process->id;
+	shared->budget = SLICE_RECORDS;
+
+	enum request_result result = probes_request(program);
+
+	request->cursor = shared->cursor;
+	return result;
+}
+
+static void begin_scan(struct watch *watch, enum scan_stage stage, enum cause cause)
+{
+	watch->scanning = true;
+	watch->scan = (struct scan_request){ .stage = stage, .cause = cause };
+	watch->scan_cost_ns = watch->waiting_since = 0;
+}
+
+/* Returns whether there is more to do right away. */
+static bool scan_slice(struct reconciler *reconciler, struct watch *watch, bool urgent)
+{
+	uint64_t began = probes_now(reconciler->probes);
+
+	if (!watch->scanning) {
+		if (!watch->ordered || (!urgent && began < watch->scan_not_before))
+			return false;
+		watch->ordered = false;
+		begin_scan(watch, SCAN_AREAS, watch->ordered_cause);
+	}
+	watch->scan.insist =
+		urgent || (watch->waiting_since && began - watch->waiting_since > PATIENCE_NS);
+
+	enum request_result result = ask(
+		reconciler, watch, reconciler->probes->skeleton->progs.request_scan, &watch->scan);
+
+	if (result == REQUEST_BUSY) {
+		watch->waiting_since = watch->waiting_since ? watch->waiting_since : began;
+		return false;
+	}
+	reader_drain(reconciler->reader);
+
+	uint64_t now = probes_now(reconciler->probes);
+
+	watch->scan_cost_ns += now - began;
+	if (result == REQUEST_DONE && watch->scan.stage == SCAN_AREAS) {
+		watch->scan.stage = SCAN_PAGES;
+		watch->scan.cursor = 0;
+	} else if (result != REQUEST_MORE) {
+		watch->scanning = false;
+		watch->scan_not_before = now + watch->scan_cost_ns * (SCAN_DUTY - 1);
+	}
+	return watch->scanning;
+}
+
+static struct gap gap_of(const struct process *process)
+{
+	return (struct gap){ process->unexplained_pages, process->unexplained_mapped_pages };
+}
+
+static bool same_gap(struct gap a, struct gap b)
+{
+	return a.resident == b.resident && a.mapped == b.mapped;
+}
+
+static bool has_new_gap(const struct watch *watch)
+{
+	struct gap gap = gap_of(watch->process);
+
+	return watch->process->audited && !same_gap(gap, (struct gap){ 0 }) &&
+	       !same_gap(gap, watch->incurable);
+}
+
+static void judge_last_audit(struct watch *watch)
+{
+	const struct tally *tally = &watch->process->tally;
+	uint64_t activity = tally->faults + tally->gained + tally->released;
+	struct gap gap = gap_of(watch->process);
+	bool quiet = activity == watch->activity && same_gap(gap, watch->gap);
+
+	watch->gap_repeats = has_new_gap(watch) ? watch->gap_repeats + 1 : 0;
+	watch->activity = activity;
+	watch->gap = gap;
+	if (watch->gap_repeats < (quiet ? 2 : AUDITS_WHEN_BUSY)) {
+		if (!gap.resident && !gap.mapped)
+			watch->incurable = gap;
+		return;
+	}
+	watch->gap_repeats = 0;
+	watch->incurable = gap;
+	order_scan(watch, CAUSE_RECONCILE);
+}
+
+static void audit_if_due(struct reconciler *reconciler, struct watch *watch, uint64_t now)
+{
+	if (now < watch->next_audit || watch->scanning || watch->ordered ||
+	    ask(reconciler, watch, reconciler->probes->skeleton->progs.request_audit,
+		&(struct scan_request){ 0 }) != REQUEST_DONE)
+		return;
+	watch->next_audit = now + AUDIT_NS;
+	reader_drain(reconciler->reader);
+	judge_last_audit(watch);
+	if (watch->process->lazy_pages && !watch->ordered && now >= watch->scan_not_before)
+		begin_scan(watch, SCAN_LAZY_PAGES, CAUSE_RECONCILE);
+}
+
+void reconciler_work(struct reconciler *reconciler)
+{
+	uint64_t now = probes_now(reconciler->probes), deadline = now + WORK_NS;
+
+	drop_ended(reconciler);
+	for (size_t left = reconciler->watches.count; left && now < deadline; left--) {
+		struct watch *watch =
+			reconciler->watches.items[reconciler->turn++ % reconciler->watches.count];
+
+		audit_if_due(reconciler, watch, now);
+		while ((watch->ordered || watch->scanning) &&
+		       scan_slice(reconciler, watch, false) &&
+		       probes_now(reconciler->probes) < deadline)
+			;
+		now = probes_now(reconciler->probes);
+	}
+}
+
+static void finish_scan(struct reconciler *reconciler, struct watch *watch)
+{
+	while (scan_slice(reconciler, watch, true))
+		;
+}
+
+/* Audits until the gap closes, which in a busy process takes a lucky moment. */
+static void audit_now(struct reconciler *reconciler, struct watch *watch)
+{
+	const struct bpf_program *audit = reconciler->probes->skeleton->progs.request_audit;
+
+	for (int i = 0; i < AUDITS_WHEN_BUSY && !watch->process->ended; i++) {
+		ask(reconciler, watch, audit, &(struct scan_request){ .insist = true });
+		reader_catch_up(reconciler->reader);
+		if (watch->process->audited && !has_new_gap(watch))
+			return;
+	}
+}
+
+void reconciler_settle(struct reconciler *reconciler)
+{
+	drop_ended(reconciler);
+	/* Not the children born meanwhile: a fork storm would keep us here. */
+	for (size_t i = 0, count = reconciler->watches.count; i < count; i++) {
+		struct watch *watch = reconciler->watches.items[i];
+
+		if (watch->scanning)
+			finish_scan(reconciler, watch);
+		if (!watch->ordered && watch->process->lazy_pages)
+			begin_scan(watch, SCAN_LAZY_PAGES, CAUSE_RECONCILE);
+		finish_scan(reconciler, watch);
+		audit_now(reconciler, watch);
+		if (watch->process->ended || !has_new_gap(watch))
+			continue;
+		order_scan(watch, CAUSE_RECONCILE);
+		finish_scan(reconciler, watch);
+		audit_now(reconciler, watch);
+	}
+}

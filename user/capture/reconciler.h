@@ -1,0 +1,23 @@
+/*
+ * Decides when to scan a process's tables: for its baseline, when pages came or went with no
+ * address, after a loss, and when the kernel's counters keep disagreeing with the ledger.
+ */
+#pragma once
+
+#include "capture/reader.h"
+
+struct reconciler;
+
+struct reconciler *reconciler_new(struct probes *probes, struct reader *reader,
+				  const struct model *model);
+void reconciler_free(struct reconciler *reconciler);
+
+/* Looks after a process until the model says that it has ended. */
+void reconciler_watch(struct reconciler *reconciler, uint32_t process, uint32_t handle);
+/* With CAUSE_BASELINE or CAUSE_RECONCILE. */
+void reconciler_order_scan(struct reconciler *reconciler, uint32_t process, enum cause cause);
+
+/* Does a bounded share of the scans and audits that are due. */
+void reconciler_work(struct reconciler *reconciler);
+/* Finishes every scan and audits every process. */
+void reconciler_settle(struct reconciler *reconciler);

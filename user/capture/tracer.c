@@ -1,0 +1,276 @@
+#include "capture/tracer.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "capture/decoder.h"
+#include "capture/reconciler.h"
+
+/* How often to ask for the programs' statistics, and to recover while losses go on. */
+#define RECOVERY_NS (250 * NS_PER_MS)
+
+struct tracer {
+	struct model *model;
+	struct probes probes;
+	struct decoder decoder;
+	struct reader *reader;
+	struct reconciler *reconciler;
+
+	uint64_t dropped, skipped; /* as told to the model */
+	uint64_t next_recovery;
+	bool needs_census, needs_rescan;
+};
+
+static void take_record(void *context, const struct record_head *head, size_t size)
+{
+	struct tracer *tracer = context;
+
+	decoder_feed(&tracer->decoder, head, size);
+	if (head->type == RECORD_STALE)
+		reconciler_order_scan(tracer->reconciler, head->process, CAUSE_RECONCILE);
+	if (head->type == RECORD_PROCESS) {
+		const struct process_record *record = (const struct process_record *)head;
+
+		reconciler_watch(tracer->reconciler, head->process, record->handle);
+		tracer->needs_census |= record->orphans;
+	}
+}
+
+static void send_start(struct tracer *tracer)
+{
+	struct utsname system = { 0 };
+	struct timespec wall;
+
+	uname(&system);
+	clock_gettime(CLOCK_REALTIME, &wall);
+	model_apply(tracer->model, &(struct event){
+		.type = EVENT_START,
+		.start = {
+			.page_size = (uint32_t)getpagesize(),
+			.wall_clock_ns = (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec - probes_now(&tracer->probes),
+			.kernel = system.release,
+		},
+	});
+}
+
+int tracer_new(struct tracer **result, const struct tracer_options *options, struct model *model)
+{
+	struct tracer *tracer = must_alloc(1, sizeof(*tracer));
+	int err = probes_open(&tracer->probes, options);
+
+	if (!err)
+		err = reader_new(&tracer->reader, &tracer->probes, take_record, tracer);
+	if (err) {
+		tracer_free(tracer);
+		return err;
+	}
+	tracer->model = model;
+	tracer->decoder = (struct decoder){ .probes = &tracer->probes, .model = model };
+	tracer->reconciler = reconciler_new(&tracer->probes, tracer->reader, model);
+	send_start(tracer);
+	*result = tracer;
+	return 0;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	reconciler_free(tracer->reconciler);
+	reader_free(tracer->reader);
+	decoder_free(&tracer->decoder);
+	probes_close(&tracer->probes);
+	free(tracer);
+}
+
+/* Tells the model of the listed processes and threads that it does not know. */
+static void introduce(struct tracer *tracer, const census_list *census, enum cause cause)
+{
+	array_for_each(entry, census) {
+		struct event event = {
+			.type = EVENT_PROCESS,
+			.process = entry->process,
+			.time_ns = probes_now(&tracer->probes),
+			.origin = { .tid = entry->tid, .cause = cause },
+			.life = { PROCESS_ATTACH, entry->pid, entry->parent },
+		};
+
+		if (entry->finding != CENSUS_FOLLOWED)
+			continue;
+		if (!model_process(tracer->model, entry->process)) {
+			memcpy(event.life.comm, entry->comm, COMM_SIZE);
+			model_apply(tracer->model, &event);
+			reconciler_watch(tracer->reconciler, entry->process, entry->handle);
+			reconciler_order_scan(tracer->reconciler, entry->process, cause);
+		}
+		event.type = EVENT_THREAD;
+		event.thread.stack_pointer = entry->stack_pointer;
+		memcpy(event.thread.comm, entry->comm, COMM_SIZE);
+		model_apply(tracer->model, &event);
+	}
+}
+
+static int check_target(const census_list *census, uint32_t pid, enum census_finding expected)
+{
+	array_for_each(entry, census) {
+		if (entry->tid != pid)
+			continue;
+		if (entry->finding == expected)
+			return 0;
+		if (entry->finding == CENSUS_THREAD)
+			return diag_fail(
+				-EINVAL,
+				"cannot trace %u: it is a thread of process %u; use -p %u, with -t %u for that thread's lines",
+				pid, entry->pid, entry->pid, pid);
+		if (entry->finding == CENSUS_KERNEL_THREAD)
+			return diag_fail(
+				-EINVAL,
+				"cannot trace pid %u: it is a kernel thread (%.*s), which has no memory of its own; choose a user process",
+				pid, COMM_SIZE, entry->comm);
+		if (entry->finding == CENSUS_ZOMBIE)
+			return diag_fail(
+				-ESRCH,
+				"cannot trace pid %u: it is a zombie, and its memory is gone; choose a running process",
+				pid);
+		return diag_fail(
+			-ESRCH,
+			"cannot trace pid %u: it is exiting, or shares another target's memory; leave it out",
+			pid);
+	}
+	return diag_fail(
+		-ESRCH, "cannot trace pid %u: no such process; find its pid with ps or pgrep", pid);
+}
+
+static int follow(struct tracer *tracer, const uint32_t *pids, size_t count, enum want want)
+{
+	census_list census = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (pids[i] == (uint32_t)getpid())
+			return diag_fail(
+				-EINVAL,
+				"cannot trace pid %u: that is memfault itself; choose another process",
+				pids[i]);
+
+	int err = probes_take_census(&tracer->probes, pids, count, want, &census);
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = check_target(&census, pids[i],
+				   want == WANT_NOW ? CENSUS_FOLLOWED : CENSUS_WAITING);
+	if (!err)
+		introduce(tracer, &census, CAUSE_BASELINE);
+	array_free(&census);
+	return err;
+}
+
+int tracer_attach(struct tracer *tracer, const uint32_t *pids, size_t count)
+{
+	int err = follow(tracer, pids, count, WANT_NOW);
+
+	if (err)
+		return err;
+	reconciler_settle(tracer->reconciler);
+	/* A target that was exiting as we attached may have passed the exit hook already. */
+	tracer->needs_census = true;
+	return 0;
+}
+
+int tracer_await_exec(struct tracer *tracer, uint32_t pid)
+{
+	return follow(tracer, &pid, 1, WANT_AT_EXEC);
+}
+
+/* The forks and exits that we missed show as differences between a census and the model. */
+static int recover(struct tracer *tracer)
+{
+	census_list census = { 0 };
+	struct table alive = { 0 };
+	uint64_t began = probes_now(&tracer->probes);
+	int err = probes_take_census(&tracer->probes, NULL, 0, WANT_NOW, &census);
+	bool rescan = tracer->needs_rescan;
+
+	tracer->needs_census = tracer->needs_rescan = false;
+	reader_catch_up(tracer->reader);
+	introduce(tracer, &census, CAUSE_RECONCILE);
+	array_for_each(entry, &census)
+		table_insert(&alive, entry->process);
+	model_for_each_process(process, tracer->model) {
+		if (err || process->ended)
+			continue;
+		if (rescan)
+			reconciler_order_scan(tracer->reconciler, process->id, CAUSE_RECONCILE);
+		if (process->born_ns < began && !table_find(&alive, process->id))
+			model_apply(tracer->model, &(struct event){
+							   .type = EVENT_PROCESS,
+							   .process = process->id,
+							   .time_ns = probes_now(&tracer->probes),
+							   .origin = { .tid = process->pid,
+								       .cause = CAUSE_RECONCILE,
+								       .call = CALL_EXIT },
+							   .life = { PROCESS_EXIT, process->pid,
+								     process->parent, -1 },
+						   });
+	}
+	table_free(&alive);
+	array_free(&census);
+	return err;
+}
+
+static int deal_with_losses(struct tracer *tracer, bool urgent)
+{
+	uint64_t now = probes_now(&tracer->probes), known = tracer->dropped + tracer->skipped;
+	bool due = urgent || now >= tracer->next_recovery;
+
+	tracer->dropped = probes_dropped(&tracer->probes);
+	if (due) {
+		tracer->skipped = probes_skipped(&tracer->probes);
+		tracer->next_recovery = now + RECOVERY_NS;
+	}
+	if (tracer->dropped + tracer->skipped > known) {
+		model_apply(tracer->model,
+			    &(struct event){ .type = EVENT_LOST,
+					     .time_ns = now,
+					     .lost = tracer->dropped + tracer->skipped - known });
+		tracer->needs_census = tracer->needs_rescan = true;
+	}
+	return due && tracer->needs_census ? recover(tracer) : 0;
+}
+
+static void send_tick(struct tracer *tracer, uint64_t time_ns)
+{
+	model_apply(tracer->model, &(struct event){ .type = EVENT_TICK, .time_ns = time_ns });
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+	return reader_fd(tracer->reader);
+}
+
+int tracer_poll(struct tracer *tracer)
+{
+	uint64_t began = probes_now(&tracer->probes);
+
+	reader_drain(tracer->reader);
+
+	int err = deal_with_losses(tracer, false);
+
+	reconciler_work(tracer->reconciler);
+	send_tick(tracer, began);
+	return err;
+}
+
+int tracer_settle(struct tracer *tracer)
+{
+	uint64_t began = probes_now(&tracer->probes);
+
+	reader_catch_up(tracer->reader);
+
+	int err = deal_with_losses(tracer, true);
+
+	reconciler_settle(tracer->reconciler);
+	send_tick(tracer, began);
+	return err;
+}
