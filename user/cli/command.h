@@ -14,3 +14,5 @@ struct command {
 	/* argv[0] is the command's name. Returns the exit status. */
 	int (*run)(const struct command *self, int argc, char **argv);
 };
+
+extern const struct command trace_command;

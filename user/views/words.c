@@ -1,6 +1,7 @@
 #include "views/words.h"
 
 #include <string.h>
+#include <sys/wait.h>
 
 #include "base/text.h"
 #include "base/util.h"
@@ -98,6 +99,21 @@ const char *words_errno(unsigned int error)
 	const char *name = strerrorname_np((int)error);
 
 	return name ? name : "an unknown error";
+}
+
+const char *words_status_(int status, char buffer[WORDS_STATUS_MAX])
+{
+	const char *signal = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
+
+	if (status < 0)
+		return "status unknown";
+	if (signal)
+		snprintf(buffer, WORDS_STATUS_MAX, "killed by SIG%s", signal);
+	else if (WIFSIGNALED(status))
+		snprintf(buffer, WORDS_STATUS_MAX, "killed by signal %d", WTERMSIG(status));
+	else
+		snprintf(buffer, WORDS_STATUS_MAX, "status %d", WEXITSTATUS(status));
+	return buffer;
 }
 
 const char *words_permissions(uint32_t area_flags)

@@ -13,6 +13,10 @@ const char *words_mapping_step(enum mapping_step step);
 const char *words_process_step(enum process_step step);
 /* "ENOMEM" */
 const char *words_errno(unsigned int error);
+/* "status 0" or "killed by SIGKILL", from wait(2)'s status; lives to the end of the block. */
+#define words_status(status) words_status_(status, (char[WORDS_STATUS_MAX]){ 0 })
+#define WORDS_STATUS_MAX 32
+const char *words_status_(int status, char buffer[WORDS_STATUS_MAX]);
 /* "rw-p", as in /proc/PID/maps */
 const char *words_permissions(uint32_t area_flags);
 /* What to call an area where space is short: "libc.so.6", "[heap]", "anon". Untrusted text. */

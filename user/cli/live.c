@@ -1,0 +1,190 @@
+#include "cli/live.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "base/privilege.h"
+#include "base/signals.h"
+#include "base/units.h"
+#include "capture/launch.h"
+
+/* Ctrl-C reaches a launched command too. This is its time to exit, so that we get its status. */
+#define GRACE_NS NS_PER_S
+
+const struct option_spec live_target_specs[] = {
+	{ "pid", 'p', "PID[,PID]", option_ids, offsetof(struct live_options, pids),
+	  "attach to running processes" },
+	{ "duration", 'd', "TIME", option_duration, offsetof(struct live_options, duration_ns),
+	  "stop after TIME: 10, 500ms, 2m" },
+	{ "wait", 0, NULL, option_flag, offsetof(struct live_options, wait_for_children),
+	  "go on until the target's children have exited too" },
+	{ 0 },
+};
+
+const struct option_spec live_capture_specs[] = {
+	{ "buffer", 0, "SIZE", option_bytes, offsetof(struct live_options, tracer.buffer_bytes),
+	  "size of the ring buffer (default 8M)" },
+	{ "perf-faults", 0, NULL, option_flag, offsetof(struct live_options, tracer.perf_faults),
+	  "use perf events in place of the fault tracepoints" },
+	{ 0 },
+};
+
+struct run {
+	const struct live_options *options;
+	const struct live_hooks *hooks;
+	struct model *model;
+	struct tracer *tracer;
+	struct launch launch;
+	struct signals signals;
+	uint64_t deadline;		  /* by clock_now() */
+	const struct process *last_ended; /* it and all before it have ended */
+};
+
+int live_check_options(const struct command *command, struct live_options *options,
+		       const struct operands *operands)
+{
+	options->command = operands->command;
+	options->tracer.verbose = operands->verbose;
+	if (options->command && options->pids.count)
+		return options_usage_error(command, "give either -p PID or -- COMMAND, not both");
+	if (!options->command && !options->pids.count)
+		return options_usage_error(command, "nothing to trace: give -p PID or -- COMMAND");
+	if (options->tracer.buffer_bytes > TRACER_BUFFER_MAX)
+		return options_usage_error(command, "--buffer can be at most %s",
+					   units_bytes(TRACER_BUFFER_MAX));
+	return OPTIONS_PARSED;
+}
+
+static int call_hook(const struct run *run, int (*hook)(void *context))
+{
+	return hook ? hook(run->hooks->context) : 0;
+}
+
+/* Worth saying before "try sudo", which would not help. */
+static int check_pids_exist(const id_list *pids)
+{
+	array_for_each(pid, pids)
+		if (kill((pid_t)*pid, 0) && errno == ESRCH)
+			return diag_fail(
+				-ESRCH,
+				"cannot trace pid %u: no such process; find its pid with ps or pgrep",
+				*pid);
+	return 0;
+}
+
+static int begin(struct run *run)
+{
+	const struct live_options *options = run->options;
+	int err = check_pids_exist(&options->pids);
+
+	if (!err && (err = signals_open(&run->signals, options->extra_signal)))
+		diag_print("cannot watch for signals: %s", diag_reason(err));
+	if (!err && options->command)
+		err = launch_hold(&run->launch,
+				  &(struct launch_options){ options->command,
+							    &run->signals.original_mask,
+							    options->command_stdout_to_stderr });
+	if (!err)
+		err = tracer_new(&run->tracer, &options->tracer, run->model);
+	if (!err)
+		err = call_hook(run, run->hooks->loaded);
+	if (!err && options->command)
+		err = tracer_await_exec(run->tracer, (uint32_t)run->launch.pid);
+	else if (!err)
+		err = tracer_attach(run->tracer, options->pids.items, options->pids.count);
+	if (!err && (err = privilege_drop(options->keep_privileges)))
+		diag_print("cannot give up privileges: %s; check SUDO_UID and SUDO_GID",
+			   diag_reason(err));
+	if (!err && options->command)
+		err = launch_release(&run->launch);
+	run->deadline = options->duration_ns ? clock_now() + options->duration_ns : UINT64_MAX;
+	return err;
+}
+
+static bool is_over(struct run *run)
+{
+	if (run->options->command) {
+		const struct process *command =
+			model_find_pid(run->model, (uint32_t)run->launch.pid);
+
+		/* Until the model has seen its exit, it may not have seen its last children either.
+		 */
+		if ((command && !command->ended) || !launch_reap(&run->launch, command))
+			return false;
+	}
+	for (const struct process *process = model_next_process(run->model, run->last_ended);
+	     process; process = model_next_process(run->model, process)) {
+		if (!process->ended)
+			return !run->options->wait_for_children &&
+			       (process->parent || run->options->command);
+		run->last_ended = process;
+	}
+	return true;
+}
+
+static int take_signals(struct run *run)
+{
+	struct signalfd_siginfo info;
+	int number, err = 0;
+
+	while (!err && (number = signals_next(&run->signals, &info))) {
+		if (number == run->options->extra_signal) {
+			err = call_hook(run, run->hooks->signalled);
+			continue;
+		}
+
+		bool command_got_it =
+			run->options->command && number == SIGINT && info.ssi_code == SI_KERNEL;
+
+		run->deadline = MIN(run->deadline, clock_now() + (command_got_it ? GRACE_NS : 0));
+		signals_stop_catching();
+	}
+	return err;
+}
+
+static int follow(struct run *run)
+{
+	struct pollfd ready[] = { { tracer_fd(run->tracer), POLLIN }, { run->signals.fd, POLLIN } };
+
+	for (;;) {
+		int err = tracer_poll(run->tracer);
+		uint64_t now = clock_now();
+
+		if (!err)
+			err = call_hook(run, run->hooks->polled);
+		if (err || now >= run->deadline || is_over(run))
+			return err;
+		poll(ready, ARRAY_SIZE(ready),
+		     (int)MIN(TRACER_POLL_MS, (run->deadline - now) / NS_PER_MS + 1));
+		err = take_signals(run);
+		if (err)
+			return err;
+	}
+}
+
+int live_run(const struct live_options *options, struct model *model,
+	     const struct live_hooks *hooks)
+{
+	struct run run = { .options = options, .hooks = hooks, .model = model, .signals.fd = -1 };
+	int err = begin(&run);
+	bool could_not_exec = err && run.launch.ended;
+
+	if (!err)
+		err = follow(&run);
+	if (!err)
+		err = tracer_settle(run.tracer);
+	if (!err)
+		err = call_hook(&run, hooks->finished);
+	tracer_free(run.tracer);
+	launch_close(&run.launch);
+	signals_close(&run.signals);
+
+	if (err && !could_not_exec)
+		return EXIT_FAILURE;
+	if (options->command && !launch_reap(&run.launch, false))
+		diag_print("%s is still running, untraced, as pid %d", run.launch.name,
+			   run.launch.pid);
+	return run.launch.status;
+}

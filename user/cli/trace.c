@@ -1,0 +1,177 @@
+/* memfault [trace]: live lines, then a summary. */
+#include "base/units.h"
+#include "cli/live.h"
+#include "views/summary.h"
+#include "views/trace_json.h"
+#include "views/trace_text.h"
+
+struct trace_options {
+	struct live_options live;
+	struct output_options output;
+	struct filter filter;
+	id_list tids;
+	bool quiet;
+};
+
+struct trace {
+	const struct trace_options *options;
+	struct model *model;
+	struct output output;
+	struct summary *summary;
+	struct trace_text *text;
+	struct trace_json *json;
+};
+
+static const char *parse_addresses(const char *text, void *field)
+{
+	struct address_range *range = field;
+	char *start = must_strdup(text), *end = strchr(start, '-');
+
+	if (end)
+		*end++ = '\0';
+
+	bool valid = !units_parse_address(start, &range->start) &&
+		     (!end || !units_parse_address(end, &range->end));
+
+	if (!end)
+		range->end = range->start + 1;
+	free(start);
+	return valid && range->start < range->end
+		       ? NULL
+		       : "a hexadecimal address, or a range such as 7f1d62800000-7f1da2800000";
+}
+
+static const char *parse_events(const char *text, void *field)
+{
+	char *copy = must_strdup(text), *rest = copy;
+	uint64_t tag = 1;
+
+	while (rest && tag) {
+		tag = filter_tag(strsep(&rest, ","));
+		*(uint64_t *)field |= tag;
+	}
+	free(copy);
+	return tag ? NULL
+		   : "causes, kinds or calls, such as fault,release or cow,major or mmap,failed";
+}
+
+static const struct option_spec filter_specs[] = {
+	{ "tid", 't', "TID[,TID]", option_ids, offsetof(struct trace_options, tids),
+	  "only what these threads do" },
+	{ "mapping", 'm', "TEXT", option_text, offsetof(struct trace_options, filter.mapping),
+	  "only mappings with TEXT in their name, or '#31'" },
+	{ "address", 0, "A[-B]", parse_addresses, offsetof(struct trace_options, filter.addresses),
+	  "only this address or range" },
+	{ "events", 'e', "WORDS", parse_events, offsetof(struct trace_options, filter.tags),
+	  "only these causes, kinds or calls (see below)" },
+	{ "quiet", 'q', NULL, option_flag, offsetof(struct trace_options, quiet),
+	  "only the summary" },
+	{ 0 },
+};
+
+/* Not before: a run that cannot start should leave an existing file as it was. */
+static int open_views(void *context)
+{
+	struct trace *trace = context;
+	const struct trace_options *options = trace->options;
+	int err = output_open(&trace->output, options->output.path);
+
+	if (err)
+		return err;
+	if (!options->output.json)
+		trace->summary = summary_new(trace->model);
+	if (!options->quiet && options->output.json)
+		trace->json = trace_json_new(trace->model, trace->output.stream, &options->filter);
+	else if (!options->quiet)
+		trace->text = trace_text_new(trace->model, &trace->output, &options->filter);
+	return 0;
+}
+
+static int show_lines(void *context)
+{
+	struct trace *trace = context;
+
+	if (trace->text)
+		trace_text_tick(trace->text);
+	if (trace->json)
+		trace_json_flush(trace->json);
+	return output_flush(&trace->output);
+}
+
+static int show_summary(void *context)
+{
+	struct trace *trace = context;
+
+	if (trace->text)
+		trace_text_flush(trace->text);
+	if (trace->json)
+		trace_json_flush(trace->json);
+	if (trace->summary)
+		summary_print(trace->summary, &trace->output);
+	else
+		summary_json(trace->model, trace->output.stream);
+	return output_close(&trace->output);
+}
+
+static int trace_with(struct trace_options *options)
+{
+	struct trace trace = { .options = options, .model = model_new() };
+	const char *path = options->output.path;
+
+	options->filter.tids = options->tids.items;
+	options->filter.tid_count = options->tids.count;
+	options->live.command_stdout_to_stderr =
+		options->output.json && (!path || !strcmp(path, "-"));
+
+	int status = live_run(&options->live, trace.model,
+			      &(struct live_hooks){ .loaded = open_views,
+						    .polled = show_lines,
+						    .finished = show_summary,
+						    .context = &trace });
+
+	output_close(&trace.output);
+	trace_text_free(trace.text);
+	trace_json_free(trace.json);
+	summary_free(trace.summary);
+	model_free(trace.model);
+	return status;
+}
+
+static int run(const struct command *self, int argc, char **argv)
+{
+	struct trace_options options = { 0 };
+	const struct option_group groups[] = {
+		{ "Target", live_target_specs, &options.live },
+		{ "Output", output_option_specs, &options.output },
+		{ "Lines to show (the summary always covers everything)", filter_specs, &options },
+		{ "Capture", live_capture_specs, &options.live },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(self, groups, 0, argc, argv, &operands);
+
+	if (status == OPTIONS_PARSED)
+		status = live_check_options(self, &options.live, &operands);
+	if (status == OPTIONS_PARSED)
+		status = trace_with(&options);
+	array_free(&options.live.pids);
+	array_free(&options.tids);
+	return status;
+}
+
+const struct command trace_command = {
+	.name = "trace",
+	.summary = "Show each change to a process's resident memory as it happens",
+	.synopsis = "[OPTIONS] -p PID | -- COMMAND [ARGS...]",
+	.examples = "  sudo memfault -p 4242\n"
+		    "  sudo memfault -p 4242 -d 30 -m heap -e fault,release\n"
+		    "  sudo memfault --json -o trace.jsonl -- python3 script.py\n"
+		    "\nWords for --events:\n"
+		    "  causes  fault populate release move reconcile baseline inherit\n"
+		    "  kinds   anonymous zero cow file shared hugetlb swapped\n"
+		    "  traits  read write huge major swap-in lazy failed\n"
+		    "  calls   mmap munmap mprotect brk mremap madvise mlock munlock mlockall\n"
+		    "          shmat shmdt remap_file_pages prctl fork exec exit\n",
+	.launches = true,
+	.run = run,
+};

@@ -1,0 +1,88 @@
+#include <sys/wait.h>
+
+#include "views/summary.h"
+#include "views/words.h"
+
+void summary_json_identity(struct json *json, const struct model *model,
+			   const struct process *process)
+{
+	const struct process *parent = model_process(model, process->parent);
+
+	json_string(json, "comm", process->comm);
+	if (parent)
+		json_uint(json, "parent_pid", parent->pid);
+	json_bool(json, "exited", process->ended);
+	if (process->status >= 0 && WIFSIGNALED(process->status))
+		json_int(json, "signal", WTERMSIG(process->status));
+	else if (process->status >= 0)
+		json_int(json, "exit_status", WEXITSTATUS(process->status));
+}
+
+static void write_area(struct json *json, const struct model *model, const struct process *process,
+		       const struct area *area)
+{
+	uint64_t first = area->start / model_page_size(model),
+		 end = area->end / model_page_size(model);
+	uint64_t by_kind[PAGE_KIND_COUNT];
+
+	ledger_count(process->ledger, first, end, by_kind);
+	json_open_object(json, NULL);
+	json_address(json, "start", area->start);
+	json_address(json, "end", area->end);
+	json_uint(json, "resident_pages", ledger_count_resident(process->ledger, first, end));
+	json_uint(json, "mapping", area->mapping->id);
+	json_string(json, "perms", words_permissions(area->flags));
+	json_string(json, "name", model_area_name(model, area));
+	json_uint(json, "zero_pages", by_kind[PAGE_ZERO]);
+	json_uint(json, "swap_pages", by_kind[PAGE_SWAPPED]);
+	json_uint(json, "hugetlb_pages", by_kind[PAGE_HUGETLB]);
+	json_close_object(json);
+}
+
+static void write_process(struct json *json, const struct model *model,
+			  const struct process *process)
+{
+	const struct tally *tally = &process->tally;
+
+	json_open_object(json, NULL);
+	json_uint(json, "pid", process->pid);
+	summary_json_identity(json, model, process);
+	json_uint(json, "start_pages", tally->at_start);
+	json_uint(json, "gained_pages", tally->gained);
+	json_uint(json, "released_pages", tally->released);
+	json_uint(json, "resident_pages", tally->resident);
+	json_uint(json, "peak_pages", tally->peak);
+	json_uint(json, "peak_time_ns", process->peak_ns);
+	json_uint(json, "reconciled_pages", process->reconciled_pages);
+	if (process->audited)
+		json_int(json, "unexplained_pages", process->unexplained_pages);
+	else
+		json_string(json, "unexplained_pages", NULL);
+	json_uint(json, "copied_pages", tally->copied);
+	json_uint(json, "lazy_pages", process->lazy_pages);
+	json_uint(json, "faults", tally->faults);
+	json_uint(json, "major_faults", tally->major_faults);
+	json_uint(json, "wait_ns", tally->wait_ns);
+	if (process->forgotten)
+		json_bool(json, "mappings_dropped", true);
+	json_open_array(json, "mappings");
+	layout_for_each(area, process->layout)
+		write_area(json, model, process, area);
+	json_close_array(json);
+	json_close_object(json);
+}
+
+void summary_json(const struct model *model, FILE *out)
+{
+	struct json json = { .out = out };
+
+	json_open_record(&json, "summary");
+	json_uint(&json, "time_ns", model_now(model));
+	json_uint(&json, "page_size", model_page_size(model));
+	json_uint(&json, "lost", model_lost(model));
+	json_open_array(&json, "processes");
+	model_for_each_process(process, model)
+		write_process(&json, model, process);
+	json_close_array(&json);
+	json_close_object(&json);
+}

@@ -1,0 +1,16 @@
+/* A live trace as lines for people: changes wait a moment, so that a storm folds into a few. */
+#pragma once
+
+#include "base/output.h"
+#include "views/filter.h"
+
+struct trace_text;
+
+/* Listens to the model from now on. The output and the filter must outlive it. */
+struct trace_text *trace_text_new(struct model *model, const struct output *output,
+				  const struct filter *filter);
+void trace_text_free(struct trace_text *text);
+
+/* Prints the lines that have waited long enough. */
+void trace_text_tick(struct trace_text *text);
+void trace_text_flush(struct trace_text *text);
