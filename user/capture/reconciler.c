@@ -32,19 +32,19 @@ struct watch {
 
 struct reconciler {
 	struct probes *probes;
-	struct reader *reader;
+	struct drain *drain;
 	const struct model *model;
 	ARRAY(struct watch *) watches;
 	struct table by_process;
 	size_t turn;
 };
 
-struct reconciler *reconciler_new(struct probes *probes, struct reader *reader,
+struct reconciler *reconciler_new(struct probes *probes, struct drain *drain,
 				  const struct model *model)
 {
 	struct reconciler *reconciler = must_alloc(1, sizeof(*reconciler));
 
-	*reconciler = (struct reconciler){ .probes = probes, .reader = reader, .model = model };
+	*reconciler = (struct reconciler){ .probes = probes, .drain = drain, .model = model };
 	return reconciler;
 }
 
@@ -150,7 +150,7 @@ static bool scan_slice(struct reconciler *reconciler, struct watch *watch, bool 
 		watch->waiting_since = watch->waiting_since ? watch->waiting_since : began;
 		return false;
 	}
-	reader_drain(reconciler->reader);
+	drain_now(reconciler->drain);
 
 	uint64_t now = probes_now(reconciler->probes);
 
@@ -210,7 +210,7 @@ static void audit_if_due(struct reconciler *reconciler, struct watch *watch, uin
 		&(struct scan_request){ 0 }) != REQUEST_DONE)
 		return;
 	watch->next_audit = now + AUDIT_NS;
-	reader_drain(reconciler->reader);
+	drain_now(reconciler->drain);
 	judge_last_audit(watch);
 	if (watch->process->lazy_pages && !watch->ordered && now >= watch->scan_not_before)
 		begin_scan(watch, SCAN_LAZY_PAGES, CAUSE_RECONCILE);
@@ -247,7 +247,7 @@ static void audit_now(struct reconciler *reconciler, struct watch *watch)
 
 	for (int i = 0; i < AUDITS_WHEN_BUSY && !watch->process->ended; i++) {
 		ask(reconciler, watch, audit, &(struct scan_request){ .insist = true });
-		reader_catch_up(reconciler->reader);
+		drain_catch_up(reconciler->drain);
 		if (watch->process->audited && !has_new_gap(watch))
 			return;
 	}

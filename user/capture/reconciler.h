@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "capture/reader.h"
+#include "capture/drain.h"
 
 struct reconciler;
 
-struct reconciler *reconciler_new(struct probes *probes, struct reader *reader,
+struct reconciler *reconciler_new(struct probes *probes, struct drain *drain,
 				  const struct model *model);
 void reconciler_free(struct reconciler *reconciler);
 

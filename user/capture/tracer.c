@@ -16,7 +16,7 @@ struct tracer {
 	struct model *model;
 	struct probes probes;
 	struct decoder decoder;
-	struct reader *reader;
+	struct drain *drain;
 	struct reconciler *reconciler;
 
 	uint64_t dropped, skipped; /* as told to the model */
@@ -62,14 +62,14 @@ int tracer_new(struct tracer **result, const struct tracer_options *options, str
 	int err = probes_open(&tracer->probes, options);
 
 	if (!err)
-		err = reader_new(&tracer->reader, &tracer->probes, take_record, tracer);
+		err = drain_new(&tracer->drain, &tracer->probes, take_record, tracer);
 	if (err) {
 		tracer_free(tracer);
 		return err;
 	}
 	tracer->model = model;
 	tracer->decoder = (struct decoder){ .probes = &tracer->probes, .model = model };
-	tracer->reconciler = reconciler_new(&tracer->probes, tracer->reader, model);
+	tracer->reconciler = reconciler_new(&tracer->probes, tracer->drain, model);
 	send_start(tracer);
 	*result = tracer;
 	return 0;
@@ -80,7 +80,7 @@ void tracer_free(struct tracer *tracer)
 	if (!tracer)
 		return;
 	reconciler_free(tracer->reconciler);
-	reader_free(tracer->reader);
+	drain_free(tracer->drain);
 	decoder_free(&tracer->decoder);
 	probes_close(&tracer->probes);
 	free(tracer);
@@ -193,7 +193,7 @@ static int recover(struct tracer *tracer)
 	bool rescan = tracer->needs_rescan;
 
 	tracer->needs_census = tracer->needs_rescan = false;
-	reader_catch_up(tracer->reader);
+	drain_catch_up(tracer->drain);
 	introduce(tracer, &census, CAUSE_RECONCILE);
 	array_for_each(entry, &census)
 		table_insert(&alive, entry->process);
@@ -246,14 +246,14 @@ static void send_tick(struct tracer *tracer, uint64_t time_ns)
 
 int tracer_fd(const struct tracer *tracer)
 {
-	return reader_fd(tracer->reader);
+	return drain_fd(tracer->drain);
 }
 
 int tracer_poll(struct tracer *tracer)
 {
 	uint64_t began = probes_now(&tracer->probes);
 
-	reader_drain(tracer->reader);
+	drain_now(tracer->drain);
 
 	int err = deal_with_losses(tracer, false);
 
@@ -266,7 +266,7 @@ int tracer_settle(struct tracer *tracer)
 {
 	uint64_t began = probes_now(&tracer->probes);
 
-	reader_catch_up(tracer->reader);
+	drain_catch_up(tracer->drain);
 
 	int err = deal_with_losses(tracer, true);
 

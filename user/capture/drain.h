@@ -5,16 +5,15 @@
 
 typedef void record_handler(void *context, const struct record_head *head, size_t size);
 
-struct reader;
+struct drain;
 
 /* Reports its own failure, and returns -errno. */
-int reader_new(struct reader **reader, struct probes *probes, record_handler *handler,
-	       void *context);
-void reader_free(struct reader *reader);
+int drain_new(struct drain **drain, struct probes *probes, record_handler *handler, void *context);
+void drain_free(struct drain *drain);
 
 /* Readable when the kernel side asks for an early drain. */
-int reader_fd(const struct reader *reader);
+int drain_fd(const struct drain *drain);
 /* Handles what is there now, and returns even while a storm goes on adding more. */
-void reader_drain(struct reader *reader);
+void drain_now(struct drain *drain);
 /* Also waits for the records that are still being written. */
-void reader_catch_up(struct reader *reader);
+void drain_catch_up(struct drain *drain);
