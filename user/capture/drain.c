@@ -39,7 +39,7 @@ int drain_new(struct drain **result, struct probes *probes, record_handler *hand
 	drain->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (drain->epoll >= 0 && !epoll_ctl(drain->epoll, EPOLL_CTL_ADD, ring_fd, &wake))
 		drain->ring = ring_buffer__new(ring_fd, take_record, drain, NULL);
-	if (!reader->ring) {
+	if (!drain->ring) {
 		int err = -errno;
 
 		drain_free(drain);
@@ -51,7 +51,7 @@ int drain_new(struct drain **result, struct probes *probes, record_handler *hand
 
 void drain_free(struct drain *drain)
 {
-	if (!reader)
+	if (!drain)
 		return;
 	ring_buffer__free(drain->ring);
 	if (drain->epoll >= 0)
@@ -81,6 +81,6 @@ void drain_catch_up(struct drain *drain)
 		drain_now(drain);
 		result = probes_request(drain->probes->skeleton->progs.request_mark);
 	} while (result == REQUEST_MORE);
-	for (; result == REQUEST_DONE && !reader->marked; sched_yield())
+	for (; result == REQUEST_DONE && !drain->marked; sched_yield())
 		drain_now(drain);
 }
