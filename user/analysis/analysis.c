@@ -1,7 +1,9 @@
 #include "analysis/analysis.h"
 
+#include "analysis/charges.h"
 #include "base/pool.h"
 
+#define RECENT_CELLS 256
 #define TELLING_FLAGS (AREA_ANONYMOUS | AREA_SHMEM | AREA_HEAP | AREA_STACK)
 
 _Static_assert(sizeof(struct cell_key) == 40, "a cell's key must have no padding");
@@ -12,44 +14,66 @@ struct analysis {
 	unsigned int page_shift;
 	bool open; /* the window has begun */
 
-	struct pool keys; /* a key's number is its cell's index + 1 */
-	size_t last_cell;
-	/*
-	 * By process id, a ledger of the cell that each resident page was charged to. The page's
-	 * mapping may be renamed or split before it leaves, and it must leave that same cell.
-	 */
-	struct table charges;
+	struct pool keys;	       /* a key's number is its cell's index + 1 */
+	uint32_t recent[RECENT_CELLS]; /* such numbers, by a cheap hash: they spare a storm the pool
+					*/
+
+	struct table charges; /* by process id */
+	const struct process
+		*current; /* the included process of the latest change, and its charges */
+	struct charges *current_charges;
 	uint64_t live, peak, peaks;
 };
+
+static inline bool is_key_of(const struct cell *cell, const struct cell_key *key)
+{
+	const struct cell_key *own = &cell->key;
+
+	return own->part == key->part && own->process == key->process &&
+	       !memcmp(&own->origin, &key->origin, sizeof(key->origin)) && own->name == key->name &&
+	       own->mapper == key->mapper && own->committer == key->committer &&
+	       own->flags == key->flags && own->role == key->role;
+}
+
+static uint32_t look_up_cell(struct analysis *analysis, struct cell_key key,
+			     const struct process *process)
+{
+	uint32_t number = pool_add(&analysis->keys, &key, sizeof(key));
+
+	if (number > analysis->result.cells.count)
+		*array_push(&analysis->result.cells) =
+			(struct cell){ .key = key, .process = process };
+	return number;
+}
 
 static struct cell *find_cell(struct analysis *analysis, const struct extent *extent, uint64_t part,
 			      const struct origin *origin, enum role role)
 {
-	__typeof__(analysis->result.cells) *cells = &analysis->result.cells;
-	const struct area *area = extent->area;
-	struct cell_key key = { part, extent->process->id, *origin, .role = role };
+	static const struct mapping unknown;
+	static const struct area nowhere = { .mapping = (struct mapping *)&unknown };
+	const struct area *area = extent->area ? extent->area : &nowhere;
+	const struct mapping *mapping = area->mapping;
+	struct cell_key key = {
+		.part = part,
+		.process = extent->process->id,
+		.origin = *origin,
+		.name = area->name,
+		.mapper = mapping->mapped_by.stack,
+		.committer = area->committed_by.stack,
+		.flags = area->flags & TELLING_FLAGS,
+		.role = role,
+	};
+	uint32_t *recent =
+		&analysis->recent[(origin->stack * 10 + origin->tid * 38 + role) % RECENT_CELLS];
 
-	if (area) {
-		key.name = area->name;
-		key.mapper = area->mapping->mapped_by.stack;
-		key.committer = area->committed_by.stack;
-		key.flags = area->flags & TELLING_FLAGS;
-	}
-	if (!cells->count || memcmp(&key, &cells->items[analysis->last_cell].key, sizeof(key)) != 0)
-		analysis->last_cell = pool_add(&analysis->keys, &key, sizeof(key)) - 1;
-	if (analysis->last_cell == cells->count)
-		*array_push(cells) = (struct cell){ .key = key, .process = extent->process };
+	if (!*recent || !is_key_of(&analysis->result.cells.items[*recent - 1], &key))
+		*recent = look_up_cell(analysis, key, extent->process);
 
-	struct cell *cell = &cells->items[analysis->last_cell];
+	struct cell *cell = &analysis->result.cells.items[*recent - 1];
 
-	if (area) {
-		uint64_t size = area->mapping->size;
-
-		cell->place =
-			(struct place){ area->mapping->id,
-					area->base - (area->flags & AREA_GROWS_DOWN ? size : 0),
-					size };
-	}
+	cell->place.id = mapping->id;
+	cell->place.start = area->base - (area->flags & AREA_GROWS_DOWN ? mapping->size : 0);
+	cell->place.size = mapping->size;
 	return cell;
 }
 
@@ -82,62 +106,43 @@ static void open_window(struct analysis *analysis)
 	analysis->open = true;
 }
 
-static struct ledger *charges_of(struct analysis *analysis, const struct process *process)
-{
-	struct table_entry *entry = table_insert(&analysis->charges, process->id);
-
-	if (!entry->pointer)
-		entry->pointer = ledger_new();
-	return entry->pointer;
-}
-
 static void charge(struct analysis *analysis, const struct extent *extent, struct cell *cell)
 {
-	uint64_t bytes = extent->end - extent->address;
-	/* The widest field of an entry holds the cell's index. */
-	struct page entry = { .kind = PAGE_ANONYMOUS,
-			      .born_ms = cell - analysis->result.cells.items };
-
-	ledger_set(charges_of(analysis, extent->process),
-		   &(struct page_run){ extent->address >> analysis->page_shift,
-				       bytes >> analysis->page_shift, entry });
+	charges_add(analysis->current_charges, extent->address >> analysis->page_shift,
+		    extent->end >> analysis->page_shift,
+		    (uint32_t)(cell - analysis->result.cells.items));
 	catch_up(analysis, cell);
-	cell->live += bytes;
-	analysis->live += bytes;
+	cell->live += extent->end - extent->address;
+	analysis->live += extent->end - extent->address;
 }
 
-static void discharge(struct analysis *analysis, struct ledger *charges, uint64_t start,
-		      uint64_t end)
+static void discharge(void *context, uint32_t index, uint64_t pages)
 {
-	uint64_t first = start >> analysis->page_shift, last = end >> analysis->page_shift;
+	struct analysis *analysis = context;
+	struct cell *cell = &analysis->result.cells.items[index];
 
-	ledger_for_each(run, charges, first, last) {
-		struct cell *cell = &analysis->result.cells.items[run.page.born_ms];
-
-		catch_up(analysis, cell);
-		cell->live -= run.count << analysis->page_shift;
-		analysis->live -= run.count << analysis->page_shift;
-	}
-	ledger_set(charges, &(struct page_run){ .first = first, .count = last - first });
+	catch_up(analysis, cell);
+	cell->live -= pages << analysis->page_shift;
+	analysis->live -= pages << analysis->page_shift;
 }
 
 /* Whether the page came within the window. What we found at attach came at some unknown time. */
-static bool is_new(const struct analysis *analysis, const struct process *process, struct page page)
+static bool is_new(const struct analysis *analysis, const struct process *process, struct page page,
+		   const struct origin *owner)
 {
 	return (uint64_t)page.born_ms * NS_PER_MS >= analysis->result.from_ns &&
-	       (process->parent ||
-		model_owner(analysis->result.model, page.owner)->cause != CAUSE_BASELINE);
+	       (process->parent || owner->cause != CAUSE_BASELINE);
 }
 
 static void count_departure(struct analysis *analysis, const struct change *change,
 			    const struct extent *extent, uint64_t part)
 {
 	struct page page = change->pages.before;
-	bool came = is_new(analysis, change->process, page);
 	const struct origin *actors[] = {
 		[ROLE_OWNER] = model_owner(extent->model, page.owner),
 		[ROLE_RELEASER] = &change->origin,
 	};
+	bool came = is_new(analysis, change->process, page, actors[ROLE_OWNER]);
 
 	for (enum role role = 0; role < ARRAY_SIZE(actors); role++) {
 		uint64_t *of = find_cell(analysis, extent, part, actors[role], role)->measures.of;
@@ -185,12 +190,13 @@ static void follow_part(struct analysis *analysis, const struct change *change,
 	bool replaced =
 		was && is && (before.owner != after.owner || before.born_ms != after.born_ms);
 	bool counts = analysis->open && cause != CAUSE_MOVE;
-	uint64_t faults = counts ? count_faults(analysis, change, extent, part) : 0;
+	uint64_t faults =
+		counts && change->pages.faults ? count_faults(analysis, change, extent, part) : 0;
 	uint64_t bytes = extent->end - extent->address;
 
 	if (was && (!is || replaced)) {
-		discharge(analysis, charges_of(analysis, change->process), extent->address,
-			  extent->end);
+		charges_remove(analysis->current_charges, extent->address >> analysis->page_shift,
+			       extent->end >> analysis->page_shift, discharge, analysis);
 		if (counts)
 			count_departure(analysis, change, extent, part);
 	}
@@ -232,7 +238,8 @@ static void count_run(struct analysis *analysis, const struct extent *extent, ui
 		return;
 	of[MEASURE_RESIDENT] += bytes;
 	of[MEASURE_HUGE] += page.huge ? bytes : 0;
-	of[is_new(analysis, extent->process, page) ? MEASURE_NEW : MEASURE_SURVIVED] += bytes;
+	of[is_new(analysis, extent->process, page, origin) ? MEASURE_NEW : MEASURE_SURVIVED] +=
+		bytes;
 }
 
 static void count_ledger(struct analysis *analysis, const struct process *process,
@@ -267,7 +274,8 @@ static void find_sparsest(struct analysis *analysis, const struct process *proce
 	layout_for_each(area, process->layout) {
 		uint64_t size = area->end - area->start, most = sparsest->size - sparsest->resident;
 
-		if ((area->flags & wanted) != wanted || size <= most)
+		if ((area->flags & wanted) != wanted || size <= most ||
+		    area->mapping->tally.peak << shift > size / 2)
 			continue;
 
 		uint64_t pages = ledger_count_resident(process->ledger, area->start >> shift,
@@ -290,25 +298,40 @@ static void take_stock(struct analysis *analysis, const struct process *process)
 
 static void follow_exit(struct analysis *analysis, const struct process *process)
 {
-	struct ledger *charges = charges_of(analysis, process);
-
 	if (analysis->open)
 		take_stock(analysis, process);
-	discharge(analysis, charges, 0, UINT64_MAX);
-	ledger_free(charges);
+	charges_free(analysis->current_charges, discharge, analysis);
+	free(analysis->current_charges);
 	table_remove(&analysis->charges, process->id);
+	analysis->current = NULL;
+}
+
+/* Returns whether the process is included. */
+static bool turn_to(struct analysis *analysis, const struct process *process)
+{
+	if (process == analysis->current)
+		return true;
+	if (!analysis_includes(analysis, process))
+		return false;
+
+	struct table_entry *entry = table_insert(&analysis->charges, process->id);
+
+	if (!entry->pointer)
+		entry->pointer = must_alloc(1, sizeof(struct charges));
+	analysis->current = process;
+	analysis->current_charges = entry->pointer;
+	analysis->page_shift = __builtin_ctzll(model_page_size(analysis->result.model));
+	return true;
 }
 
 static void on_change(void *context, const struct change *change)
 {
 	struct analysis *analysis = context;
 
-	if (!change->process || !analysis_includes(analysis, change->process))
+	if (!change->process || !turn_to(analysis, change->process))
 		return;
 	if (change->time_ns >= analysis->result.from_ns)
 		open_window(analysis);
-	if (!analysis->page_shift)
-		analysis->page_shift = __builtin_ctzll(model_page_size(analysis->result.model));
 	if (change->type == CHANGE_PAGES)
 		follow_pages(analysis, change);
 	else if (change->type == CHANGE_PROCESS && change->step == PROCESS_EXIT)
@@ -341,8 +364,10 @@ void analysis_free(struct analysis *analysis)
 {
 	if (!analysis)
 		return;
-	table_for_each(entry, &analysis->charges)
-		ledger_free(entry->pointer);
+	table_for_each(entry, &analysis->charges) {
+		charges_free(entry->pointer, NULL, NULL);
+		free(entry->pointer);
+	}
 	table_free(&analysis->charges);
 	pool_free(&analysis->keys);
 	array_free(&analysis->result.cells);

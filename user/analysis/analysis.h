@@ -58,7 +58,7 @@ struct analysis_options {
 	splitter *split;      /* or NULL */
 };
 
-/* The writable anonymous area of which the most is not resident. */
+/* Of the writable anonymous areas that were never half full, the one with the most left over. */
 struct sparse_area {
 	uint64_t size, resident;
 	uint32_t mapper;

@@ -165,10 +165,9 @@ static void find_owner(struct finder *finder)
 			continue;
 		set_name(&leader, row->name);
 		add(finder, "owner", 0,
-		    must_format(
-			    named ? "%s first touched %s of that (%.0f%%), more than any other function."
-				  : "%s holds %s of that (%.0f%%).",
-			    leader.name, units_bytes(bytes), percent(bytes, resident)));
+		    must_format(named ? "%s first touched %s, or %.0f%% of what is resident."
+				      : "%s holds %s, or %.0f%% of what is resident.",
+				leader.name, units_bytes(bytes), percent(bytes, resident)));
 		break;
 	}
 	if (named && notable(unseen, resident, 25))

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 static struct code acting_code(const struct cell *cell)
@@ -80,7 +81,8 @@ static char *mapping_name(const struct model *model, const struct cell *cell)
 {
 	if (!cell->place.id)
 		return must_format("no known mapping (pid %u)", cell->process->pid);
-	return must_format("#%u %s (%s, pid %u)", cell->place.id, grouping_file_name(model, cell),
+	return must_format("#%u %s (%s, pid %u)", cell->place.id,
+			   text_basename(grouping_file_name(model, cell)),
 			   units_bytes(cell->place.size), cell->process->pid);
 }
 

@@ -11,14 +11,6 @@ void coder_fail(struct coder *coder, const char *problem)
 		coder->problem = problem;
 }
 
-uint64_t coder_check(struct coder *coder, uint64_t value, uint64_t most)
-{
-	if (value <= most)
-		return value;
-	coder_fail(coder, "a number is past the format's limit");
-	return 0;
-}
-
 /* The next `size` bytes of the lane, or NULL. */
 static inline uint8_t *take(struct coder *coder, enum lane_kind kind, size_t size)
 {
@@ -32,35 +24,36 @@ static inline uint8_t *take(struct coder *coder, enum lane_kind kind, size_t siz
 	return lane->at - size;
 }
 
-static inline uint64_t read_varint(struct coder *coder, enum lane_kind kind)
+static inline uint64_t read_varint(struct coder *coder, struct lane *lane)
 {
+	uint8_t *at = lane->at;
 	uint64_t value = 0;
 
-	for (unsigned int shift = 0; shift < 64; shift += 7) {
-		const uint8_t *byte = take(coder, kind, 1);
-
-		if (!byte)
-			return 0;
-		value |= (uint64_t)(*byte & (VARINT_MORE - 1)) << shift;
-		if (*byte < VARINT_MORE)
+	for (unsigned int shift = 0; shift < 64 && at < lane->end; shift += 7) {
+		value |= (uint64_t)(*at & (VARINT_MORE - 1)) << shift;
+		if (*at++ < VARINT_MORE) {
+			lane->at = at;
 			return value;
+		}
 	}
-	coder_fail(coder, "a number is longer than 64 bits");
+	coder_fail(coder, "a number has no end");
 	return 0;
+}
+
+static void write_varint(struct coder *coder, enum lane_kind kind, uint64_t value)
+{
+	for (uint8_t *byte; (byte = take(coder, kind, 1)); value >>= 7) {
+		*byte = (uint8_t)(value < VARINT_MORE ? value : value | VARINT_MORE);
+		if (value < VARINT_MORE)
+			break;
+	}
 }
 
 static inline uint64_t code_varint(struct coder *coder, enum lane_kind kind, uint64_t value)
 {
 	if (coder->reading)
-		return read_varint(coder, kind);
-
-	uint64_t rest = value;
-
-	for (uint8_t *byte; (byte = take(coder, kind, 1)); rest >>= 7) {
-		*byte = (uint8_t)(rest < VARINT_MORE ? rest : rest | VARINT_MORE);
-		if (rest < VARINT_MORE)
-			break;
-	}
+		return read_varint(coder, &coder->state.lanes[kind]);
+	write_varint(coder, kind, value);
 	return value;
 }
 

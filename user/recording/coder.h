@@ -47,7 +47,13 @@ struct coder {
 
 void coder_fail(struct coder *coder, const char *problem);
 /* The value, or 0 and a failure when it is above `most`. */
-uint64_t coder_check(struct coder *coder, uint64_t value, uint64_t most);
+static inline uint64_t coder_check(struct coder *coder, uint64_t value, uint64_t most)
+{
+	if (value <= most)
+		return value;
+	coder_fail(coder, "a number is past the format's limit");
+	return 0;
+}
 
 uint64_t code_number(struct coder *coder, uint64_t value, uint64_t most);
 /* Cheap when the value is near `base`, on either side. */
