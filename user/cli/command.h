@@ -16,3 +16,4 @@ struct command {
 };
 
 extern const struct command trace_command;
+extern const struct command record_command, report_command;

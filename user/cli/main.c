@@ -10,6 +10,8 @@
 
 static const struct command *const commands[] = {
 	&trace_command,
+	&record_command,
+	&report_command,
 	NULL,
 };
 

@@ -1,0 +1,279 @@
+/* `memfault record`: traces into a file, or keeps a window in memory and writes it when needed. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "base/units.h"
+#include "cli/live.h"
+#include "recording/flight.h"
+#include "views/summary.h"
+
+#define DEFAULT_PATH "memfault.mf"
+#define DEFAULT_FLIGHT_BYTES (64 * MIB)
+/* A kill often takes the rest of the target with it, and then one file is enough. */
+#define AFTER_KILL_NS (250 * NS_PER_MS)
+
+struct record_options {
+	struct live_options live;
+	const char *path;
+	bool force, no_stacks, summary, json;
+	uint64_t window_ns, flight_bytes, rss_bytes;
+};
+
+struct recorder {
+	const struct record_options *options;
+	struct model *model;
+	struct writer *writer; /* of `path`, until that is written */
+	struct summary *summary;
+	bool begun;
+
+	struct flight *flight;
+	unsigned int files;
+	uint64_t resident_pages; /* of the processes that are running */
+	bool rss_passed, rss_written;
+	uint64_t kill_due_ns, kill_quiet_until_ns;
+};
+
+#define FIELD(name) offsetof(struct record_options, name)
+
+static const struct option_spec file_specs[] = {
+	{ "output", 'o', "FILE", option_text, FIELD(path),
+	  "where to record (default " DEFAULT_PATH "; - is stdout)" },
+	{ "force", 0, NULL, option_flag, FIELD(force), "replace FILE if it exists" },
+	{ "no-stacks", 0, NULL, option_flag, FIELD(no_stacks), "take no call stacks" },
+	{ "summary", 0, NULL, option_flag, FIELD(summary), "end with the summary, as trace does" },
+	{ "json", 0, NULL, option_flag, FIELD(json), "end with the summary, as JSON" },
+	{ 0 },
+};
+
+static const struct option_spec flight_specs[] = {
+	{ "flight", 0, "TIME", option_duration, FIELD(window_ns),
+	  "keep only the last TIME; write it on SIGUSR1, a SIGKILL and at the end" },
+	{ "flight-rss", 0, "SIZE", option_bytes, FIELD(rss_bytes),
+	  "write it too when the target's RSS first passes SIZE" },
+	{ "flight-memory", 0, "SIZE", option_bytes, FIELD(flight_bytes),
+	  "shorten the window if it takes more (default 64M)" },
+	{ 0 },
+};
+
+static void watch_triggers(void *context, const struct change *change)
+{
+	struct recorder *recorder = context;
+	uint64_t limit = recorder->options->rss_bytes;
+
+	if (change->type == CHANGE_PAGES) {
+		recorder->resident_pages += (uint64_t)change->pages.resident;
+		recorder->rss_passed |=
+			limit &&
+			recorder->resident_pages * model_page_size(recorder->model) > limit;
+	}
+	if (change->type != CHANGE_PROCESS || change->step != PROCESS_EXIT)
+		return;
+
+	int status = change->process->status;
+
+	recorder->resident_pages -= change->process->tally.resident;
+	/* At most one file a window for kills, or a crash loop would fill the disk. */
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !recorder->kill_due_ns)
+		recorder->kill_due_ns =
+			MAX(change->time_ns + AFTER_KILL_NS, recorder->kill_quiet_until_ns);
+}
+
+static void announce(const char *path, uint64_t length_ns, const char *why,
+		     const struct model *model)
+{
+	uint64_t lost = model_lost(model);
+
+	if (lost)
+		diag_print("%s event%s lost; a larger --buffer may help", units_count(lost),
+			   lost == 1 ? " was" : "s were");
+	if (strcmp(path, "-") != 0)
+		diag_print("recorded %s%s; next: memfault report %s", units_duration(length_ns),
+			   why, path);
+}
+
+/* FILE first, and then the next free one of FILE.2, FILE.3 and so on. */
+static char *next_path(struct recorder *recorder)
+{
+	for (;;) {
+		const char *first = recorder->options->path;
+		char *path = ++recorder->files == 1 ? must_strdup(first)
+						    : must_format("%s.%u", first, recorder->files);
+
+		if (recorder->files == 1 || access(path, F_OK))
+			return path;
+		free(path);
+	}
+}
+
+static int write_window(struct recorder *recorder, const char *why)
+{
+	char *path = next_path(recorder);
+	int err = recorder->writer ? 0 : writer_open(&recorder->writer, path, false);
+
+	if (!err) {
+		uint64_t length_ns = flight_write(recorder->flight, recorder->writer);
+
+		err = writer_close(recorder->writer);
+		recorder->writer = NULL;
+		if (!err)
+			announce(path, length_ns, why, recorder->model);
+	}
+	free(path);
+	return err;
+}
+
+/* A window that could not be written is still in memory, so the flight recorder goes on. */
+static int on_signal(void *context)
+{
+	write_window(context, " up to the signal");
+	return 0;
+}
+
+/* From here on the file opens, whatever becomes of us. */
+static void begin(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+
+	recorder->begun = true;
+	writer_flush(recorder->writer);
+	if (recorder->flight)
+		diag_print("keeping the last %s in memory; 'sudo kill -USR1 %d' writes it to %s",
+			   units_duration(options->window_ns), getpid(), options->path);
+	else if (!options->live.command && !options->live.duration_ns)
+		diag_print("recording; press Ctrl-C to stop");
+}
+
+static int on_poll(void *context)
+{
+	struct recorder *recorder = context;
+	uint64_t now = model_now(recorder->model);
+
+	if (!recorder->begun)
+		begin(recorder);
+	if (!recorder->flight)
+		return writer_error(recorder->writer);
+	if (recorder->rss_passed && !recorder->rss_written) {
+		recorder->rss_written = true;
+		write_window(recorder, " up to where RSS passed the limit");
+	}
+	if (recorder->kill_due_ns && now >= recorder->kill_due_ns) {
+		recorder->kill_due_ns = 0;
+		recorder->kill_quiet_until_ns = now + recorder->options->window_ns;
+		write_window(recorder, " around a kill");
+	}
+	return 0;
+}
+
+static int write_summary(const struct recorder *recorder)
+{
+	struct output output;
+
+	output_open(&output, NULL);
+	if (recorder->summary)
+		summary_print(recorder->summary, &output);
+	else if (recorder->options->json)
+		summary_json(recorder->model, output.stream);
+	return output_close(&output);
+}
+
+static int on_finish(void *context)
+{
+	struct recorder *recorder = context;
+	int err;
+
+	if (recorder->flight) {
+		err = write_window(recorder, " up to the end");
+	} else {
+		err = writer_close(recorder->writer);
+		recorder->writer = NULL;
+		if (!err)
+			announce(recorder->options->path, model_now(recorder->model), "",
+				 recorder->model);
+	}
+	return err ? err : write_summary(recorder);
+}
+
+static int record(const struct record_options *options)
+{
+	struct recorder recorder = { .options = options };
+	struct live_hooks hooks = {
+		.polled = on_poll,
+		.signalled = on_signal,
+		.finished = on_finish,
+		.context = &recorder,
+	};
+
+	if (writer_open(&recorder.writer, options->path, options->force))
+		return EXIT_FAILURE;
+	recorder.model = model_new();
+	if (options->summary && !options->json)
+		recorder.summary = summary_new(recorder.model);
+	if (options->window_ns) {
+		recorder.flight = flight_new(options->window_ns, options->flight_bytes);
+		model_tap(recorder.model, flight_event, recorder.flight);
+		model_listen(recorder.model, watch_triggers, &recorder);
+	} else {
+		model_tap(recorder.model, writer_event, recorder.writer);
+	}
+
+	int status = live_run(&options->live, recorder.model, &hooks);
+
+	if (recorder.writer)
+		writer_abandon(recorder.writer);
+	summary_free(recorder.summary);
+	flight_free(recorder.flight);
+	model_free(recorder.model);
+	return status;
+}
+
+static int check_options(const struct command *self, struct record_options *options)
+{
+	bool to_stdout = !strcmp(options->path, "-");
+
+	if (!options->window_ns && (options->rss_bytes || options->flight_bytes))
+		return options_usage_error(self, "--flight-rss and --flight-memory need --flight");
+	if (to_stdout && (options->window_ns || options->summary || options->json))
+		return options_usage_error(self, "--flight, --summary and --json need -o FILE");
+	if (!options->flight_bytes)
+		options->flight_bytes = DEFAULT_FLIGHT_BYTES;
+	options->live.command_stdout_to_stderr = to_stdout || options->json;
+	options->live.extra_signal = options->window_ns ? SIGUSR1 : 0;
+	return OPTIONS_PARSED;
+}
+
+static int run_record(const struct command *self, int argc, char **argv)
+{
+	struct record_options options = { .path = DEFAULT_PATH };
+	const struct option_group groups[] = {
+		{ "Target", live_target_specs, &options.live },
+		{ "Recording", file_specs, &options },
+		{ "Flight recorder", flight_specs, &options },
+		{ "Capture", live_capture_specs, &options.live },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(self, groups, 0, argc, argv, &operands);
+
+	if (status == OPTIONS_PARSED)
+		status = live_check_options(self, &options.live, &operands);
+	if (status == OPTIONS_PARSED)
+		status = check_options(self, &options);
+	if (status == OPTIONS_PARSED)
+		status = record(&options);
+	array_free(&options.live.pids);
+	return status;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Write a trace with call stacks to a file",
+	.synopsis = "[OPTIONS] -p PID | -- COMMAND [ARGS...]",
+	.examples = "  sudo memfault record -o app.mf -- ./app\n"
+		    "  sudo memfault record -o app.mf -p 4242 -d 30\n"
+		    "  sudo memfault record -o app.mf -p 4242 --flight 60s --flight-rss 2G\n",
+	.launches = true,
+	.run = run_record,
+};

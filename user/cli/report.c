@@ -1,0 +1,290 @@
+/* `memfault report`: reads a recording, and says who owns its resident bytes. */
+#include "views/report.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "cli/options.h"
+#include "recording/reader.h"
+#include "views/summary.h"
+
+#define UNSET UINT64_MAX
+
+struct report_options {
+	struct output_options output;
+	const struct report_format *format;
+	const struct grouping *grouping;
+	enum measure figure; /* MEASURE_COUNT: none was chosen */
+	uint64_t top, from_ns, to_ns, memory_limit;
+	id_list pids;
+	bool summary, salvage, verbose;
+	const char *path;
+};
+
+struct run {
+	const struct report_options *options;
+	struct reader *reader;
+	struct analysis *analysis;
+	struct summary *summary; /* for --summary as text */
+	struct report report;
+};
+
+#define GROUPINGS \
+	"function, stack, mapping, thread, process, file, offset, mapper, committer or releaser"
+#define FIGURES                                                                                    \
+	"resident, peak, touched, churn, copied, lazy, huge, survived, new, transient, released, " \
+	"freed, faults, huge-faults, major-faults or wait"
+#define FORMATS "text, json, folded, pprof or chrome"
+
+static const char *parse_grouping(const char *text, void *field)
+{
+	return (*(const struct grouping **)field = grouping_find(text)) ? NULL : GROUPINGS;
+}
+
+static const char *parse_figure(const char *text, void *field)
+{
+	return measure_find(text, field) ? NULL : FIGURES;
+}
+
+static const char *parse_format(const char *text, void *field)
+{
+	return (*(const struct report_format **)field = report_find_format(text)) ? NULL : FORMATS;
+}
+
+#define FIELD(name) offsetof(struct report_options, name)
+
+static const struct option_spec table_specs[] = {
+	{ "by", 0, "WHAT", parse_grouping, FIELD(grouping), "what gets a row (listed below)" },
+	{ "figure", 0, "NAME", parse_figure, FIELD(figure),
+	  "what to sort or weigh rows by (listed below)" },
+	{ "top", 'n', "N", option_count, FIELD(top), "show only the first N rows" },
+	{ "from", 0, "TIME", option_moment, FIELD(from_ns), "begin this long after the start" },
+	{ "to", 0, "TIME", option_moment, FIELD(to_ns), "end this long after the start" },
+	{ "pid", 'p', "PIDS", option_ids, FIELD(pids), "count only these processes" },
+	{ "format", 'f', "NAME", parse_format, FIELD(format), FORMATS },
+	{ "summary", 0, NULL, option_flag, FIELD(summary), "print only what a trace ends with" },
+	{ 0 },
+};
+
+static const struct option_spec reading_specs[] = {
+	{ "salvage", 0, NULL, option_flag, FIELD(salvage), "read a damaged file up to the damage" },
+	{ "memory-limit", 0, "SIZE", option_bytes, FIELD(memory_limit),
+	  "refuse a file that takes more to read (default 2G)" },
+	{ 0 },
+};
+
+static bool is_definition(const struct event *event)
+{
+	return event->type == EVENT_NAME || event->type == EVENT_FRAME ||
+	       event->type == EVENT_STACK;
+}
+
+/* The model stops at --to, but for names: a better one for an old frame may come at any time. */
+static int replay(struct run *run)
+{
+	struct report *report = &run->report;
+	bool by_default = !run->options->grouping && !run->options->format->grouping, past = false;
+	struct event event;
+	int result;
+
+	while ((result = reader_next(run->reader, &event)) == 1) {
+		if (!past && event.time_ns > run->options->to_ns && event.type != EVENT_START) {
+			past = true;
+			model_apply(report->model,
+				    &(struct event){ EVENT_TICK, .time_ns = run->options->to_ns });
+		}
+		if (past && !is_definition(&event))
+			continue;
+		if (past)
+			event.time_ns = run->options->to_ns;
+		if (by_default && event.type == EVENT_STACK) {
+			report->grouping = grouping_find("function");
+			analysis_set_splitter(run->analysis, report->grouping->split);
+			by_default = false;
+		}
+		model_apply(report->model, &event);
+	}
+	return result;
+}
+
+static int check_selection(const struct run *run)
+{
+	const struct report_options *options = run->options;
+	const struct analysis_result *result = run->report.result;
+
+	if (options->from_ns != UNSET && options->from_ns > result->to_ns)
+		return diag_fail(-ERANGE, "%s ends at %.3f s; choose an earlier --from",
+				 options->path, (double)result->to_ns / NS_PER_S);
+	if (options->to_ns < result->from_ns)
+		return diag_fail(-ERANGE, "the window begins at %.3f s; choose a later --to",
+				 (double)result->from_ns / NS_PER_S);
+	array_for_each(pid, &options->pids)
+		if (!model_find_pid(result->model, *pid))
+			return diag_fail(-ESRCH,
+					 "%s has no pid %u; '--by process' lists those it has",
+					 options->path, *pid);
+	return 0;
+}
+
+static void write_report(const struct run *run)
+{
+	const struct report *report = &run->report;
+
+	if (run->summary)
+		summary_print(run->summary, report->output);
+	else if (run->options->summary)
+		summary_json(report->model, report->output->stream);
+	else
+		run->options->format->write(report);
+}
+
+static struct report describe_report(const struct report_options *options)
+{
+	const char *by = options->format->grouping ? options->format->grouping : "mapping";
+	struct report report = {
+		.path = options->path,
+		.grouping = options->grouping ? options->grouping : grouping_find(by),
+		.figure = options->figure,
+		.top = options->top,
+		.from_ns = options->from_ns == UNSET ? 0 : options->from_ns,
+		.tailored = options->grouping || options->figure != MEASURE_COUNT,
+		.windowed = options->from_ns != UNSET || options->to_ns != UNSET,
+		.verbose = options->verbose,
+	};
+
+	if (report.figure == MEASURE_COUNT)
+		report.figure =
+			report.grouping->role == ROLE_RELEASER ? MEASURE_FREED : MEASURE_RESIDENT;
+	return report;
+}
+
+static int make_report(const struct report_options *options, struct reader *reader,
+		       struct output *output)
+{
+	const struct report_format *format = options->format;
+	struct run run = { options, reader, .report = describe_report(options) };
+	struct report *report = &run.report;
+
+	report->output = output;
+	report->model = model_new();
+	report->analysis = run.analysis = analysis_new(
+		report->model,
+		&(struct analysis_options){ report->from_ns, options->pids.items,
+					    options->pids.count, report->grouping->split });
+	if (options->summary && format == &report_text)
+		run.summary = summary_new(report->model);
+	if (format->begin)
+		format->begin(report);
+
+	int err = replay(&run);
+
+	if (!err) {
+		report->result = analysis_finish(run.analysis);
+		report->cut = reader_is_cut(reader);
+		err = check_selection(&run);
+	}
+	if (!err)
+		write_report(&run);
+	if (format->end)
+		format->end(report);
+	summary_free(run.summary);
+	analysis_free(run.analysis);
+	model_free(report->model);
+	return err;
+}
+
+static int open_output(const struct report_options *options, struct output *output)
+{
+	const char *path = options->output.path;
+
+	if (path && reader_recognizes(path))
+		return diag_fail(-EEXIST, "%s is a recording, and would be lost; choose another -o",
+				 path);
+
+	int err = output_open(output, path);
+
+	if (!err && options->format->binary && isatty(fileno(output->stream)))
+		return diag_fail(-EINVAL, "the %s format is binary; write it to a file with -o",
+				 options->format->name);
+	return err;
+}
+
+static int report_on_file(const struct report_options *options)
+{
+	struct output output = { 0 };
+	struct reader *reader;
+	int err = reader_open(&reader, options->path);
+
+	if (err)
+		return EXIT_FAILURE;
+	if (options->salvage)
+		reader_salvage(reader);
+	if (options->memory_limit)
+		reader_limit_memory(reader, options->memory_limit);
+	err = open_output(options, &output);
+	if (!err)
+		err = make_report(options, reader, &output);
+	reader_close(reader);
+	return output_close(&output) || err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int check_options(const struct command *self, struct report_options *options,
+			 const struct operands *operands)
+{
+	if (!operands->count)
+		return options_usage_error(self, "name the recording to report on");
+	options->path = operands->words[0];
+	options->verbose = operands->verbose;
+	if (options->output.json && options->format && options->format != &report_json)
+		return options_usage_error(self, "--json and --format %s disagree",
+					   options->format->name);
+	if (!options->format)
+		options->format = options->output.json ? &report_json : &report_text;
+	if (options->from_ns != UNSET && options->from_ns >= options->to_ns)
+		return options_usage_error(self, "--from must come before --to");
+	if (options->summary &&
+	    (options->grouping || options->figure != MEASURE_COUNT || options->top ||
+	     options->from_ns != UNSET || options->pids.count ||
+	     (options->format != &report_text && options->format != &report_json)))
+		return options_usage_error(self, "--summary goes only with --to, --json and -o");
+	return OPTIONS_PARSED;
+}
+
+static int run_report(const struct command *self, int argc, char **argv)
+{
+	struct report_options options = { .figure = MEASURE_COUNT,
+					  .from_ns = UNSET,
+					  .to_ns = UNSET };
+	const struct option_group groups[] = {
+		{ "What to show", table_specs, &options },
+		{ "Output", output_option_specs, &options.output },
+		{ "Reading", reading_specs, &options },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(self, groups, 1, argc, argv, &operands);
+
+	if (status == OPTIONS_PARSED)
+		status = check_options(self, &options, &operands);
+	if (status == OPTIONS_PARSED)
+		status = report_on_file(&options);
+	array_free(&options.pids);
+	return status;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Say who owns the resident bytes in a recording",
+	.synopsis = "[OPTIONS] FILE",
+	.examples = "  memfault report app.mf\n"
+		    "  memfault report app.mf --by stack --figure peak\n"
+		    "  memfault report app.mf --from 10s --to 20s --figure new\n"
+		    "  memfault report app.mf --format pprof -o app.pb.gz\n"
+		    "\n--by:     function, stack, mapping, thread, process, file, offset,\n"
+		    "          mapper, committer, releaser\n"
+		    "--figure: resident, peak, touched, churn, copied, lazy, huge;\n"
+		    "          survived, new, transient, released, freed;\n"
+		    "          faults, huge-faults, major-faults, wait\n",
+	.run = run_report,
+};

@@ -1,0 +1,46 @@
+/* The formats of `memfault report`. Each is in the file of its name, and listed in report.c. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "analysis/rows.h"
+#include "base/output.h"
+
+struct report {
+	struct output *output;
+	const char *path; /* of the recording */
+	struct model *model;
+	const struct analysis *analysis;
+	const struct grouping *grouping;
+	enum measure figure; /* what rows are sorted by, or weigh */
+	uint64_t top;	     /* how many rows; 0: the format decides */
+	uint64_t from_ns;
+	bool tailored; /* the user chose the grouping or the figure */
+	bool windowed; /* ...or the times */
+	bool verbose;
+	void *state; /* the format's own */
+
+	/* Known once the recording has been read. */
+	const struct analysis_result *result;
+	bool cut;
+};
+
+struct report_format {
+	const char *name;
+	const char *grouping; /* its default; NULL: by function, or by mapping without stacks */
+	bool binary;
+	/* A format that needs more than the analysis listens to the model from `begin`. */
+	void (*begin)(struct report *report);
+	void (*write)(const struct report *report);
+	void (*end)(struct report *report); /* follows `begin`, even if reading failed */
+};
+
+extern const struct report_format report_text, report_json, report_folded, report_pprof,
+	report_chrome;
+
+/* Or NULL. */
+const struct report_format *report_find_format(const char *name);
+
+/* The row's stack if the grouping has whole stacks and the row has frames; otherwise NULL. */
+const struct stack_event *report_row_stack(const struct report *report, const struct row *row);
+/* For a format with no room for findings: says on stderr what makes its figures doubtful. */
+void report_warn(const struct report *report);
