@@ -17,6 +17,11 @@ static PRINTF_LIKE(2, 0) int print_libbpf(enum libbpf_print_level level, const c
 	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, args);
 }
 
+void loader_set_verbose(bool verbose)
+{
+	libbpf_set_print(verbose ? print_libbpf : NULL);
+}
+
 const char *loader_btf_path(void)
 {
 	const char *path = secure_getenv("MEMFAULT_BTF");
@@ -39,7 +44,7 @@ int loader_prepare(struct bpf_object_open_opts *open_options, bool verbose)
 {
 	const char *btf = loader_btf_path();
 
-	libbpf_set_print(verbose ? print_libbpf : NULL);
+	loader_set_verbose(verbose);
 	if (!privilege_can_load_bpf())
 		return diag_fail(
 			-EPERM,

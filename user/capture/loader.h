@@ -6,6 +6,8 @@
 
 #include "base/array.h"
 
+/* Whether libbpf may print its own messages. */
+void loader_set_verbose(bool verbose);
 /* Where the kernel's type information is: MEMFAULT_BTF, or the usual place. */
 const char *loader_btf_path(void);
 /* Checks privileges and BTF, and silences libbpf unless verbose. Fills in how to open an object. */

@@ -17,3 +17,4 @@ struct command {
 
 extern const struct command trace_command;
 extern const struct command record_command, report_command;
+extern const struct command doctor_command;
