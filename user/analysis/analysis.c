@@ -25,19 +25,34 @@ struct analysis {
 	uint64_t live, peak, peaks;
 };
 
-static inline bool is_key_of(const struct cell *cell, const struct cell_key *key)
+static bool is_cell_of(const struct cell *cell, const struct process *process,
+		       const struct area *area, uint64_t part, const struct origin *origin,
+		       enum role role)
 {
-	const struct cell_key *own = &cell->key;
+	const struct cell_key *key = &cell->key;
 
-	return own->part == key->part && own->process == key->process &&
-	       !memcmp(&own->origin, &key->origin, sizeof(key->origin)) && own->name == key->name &&
-	       own->mapper == key->mapper && own->committer == key->committer &&
-	       own->flags == key->flags && own->role == key->role;
+	return key->part == part && cell->process == process && key->origin.tid == origin->tid &&
+	       key->origin.stack == origin->stack && key->origin.cause == origin->cause &&
+	       key->origin.call == origin->call && key->origin.advice == origin->advice &&
+	       key->name == area->name && key->mapper == area->mapping->mapped_by.stack &&
+	       key->committer == area->committed_by.stack &&
+	       key->flags == (area->flags & TELLING_FLAGS) && key->role == role;
 }
 
-static uint32_t look_up_cell(struct analysis *analysis, struct cell_key key,
-			     const struct process *process)
+static uint32_t look_up_cell(struct analysis *analysis, const struct process *process,
+			     const struct area *area, uint64_t part, const struct origin *origin,
+			     enum role role)
 {
+	struct cell_key key = {
+		.part = part,
+		.process = process->id,
+		.origin = *origin,
+		.name = area->name,
+		.mapper = area->mapping->mapped_by.stack,
+		.committer = area->committed_by.stack,
+		.flags = area->flags & TELLING_FLAGS,
+		.role = role,
+	};
 	uint32_t number = pool_add(&analysis->keys, &key, sizeof(key));
 
 	if (number > analysis->result.cells.count)
@@ -46,28 +61,19 @@ static uint32_t look_up_cell(struct analysis *analysis, struct cell_key key,
 	return number;
 }
 
-static struct cell *find_cell(struct analysis *analysis, const struct extent *extent, uint64_t part,
-			      const struct origin *origin, enum role role)
+static inline struct cell *find_cell(struct analysis *analysis, const struct extent *extent,
+				     uint64_t part, const struct origin *origin, enum role role)
 {
 	static const struct mapping unknown;
 	static const struct area nowhere = { .mapping = (struct mapping *)&unknown };
 	const struct area *area = extent->area ? extent->area : &nowhere;
 	const struct mapping *mapping = area->mapping;
-	struct cell_key key = {
-		.part = part,
-		.process = extent->process->id,
-		.origin = *origin,
-		.name = area->name,
-		.mapper = mapping->mapped_by.stack,
-		.committer = area->committed_by.stack,
-		.flags = area->flags & TELLING_FLAGS,
-		.role = role,
-	};
 	uint32_t *recent =
 		&analysis->recent[(origin->stack * 10 + origin->tid * 38 + role) % RECENT_CELLS];
 
-	if (!*recent || !is_key_of(&analysis->result.cells.items[*recent - 1], &key))
-		*recent = look_up_cell(analysis, key, extent->process);
+	if (!*recent || !is_cell_of(&analysis->result.cells.items[*recent - 1], extent->process,
+				    area, part, origin, role))
+		*recent = look_up_cell(analysis, extent->process, area, part, origin, role);
 
 	struct cell *cell = &analysis->result.cells.items[*recent - 1];
 

@@ -87,7 +87,10 @@ struct page ledger_get(const struct ledger *ledger, uint64_t number)
 {
 	const struct block *block = find_block(ledger, number);
 
-	return block->pages ? block->pages[number % BLOCK_PAGES] : (struct page){ 0 };
+	/* The mask spares a fault on an absent page a cache miss. */
+	if (!(block->masks.used >> number % BLOCK_PAGES & 1))
+		return (struct page){ 0 };
+	return block->pages[number % BLOCK_PAGES];
 }
 
 bool ledger_was_resident(const struct ledger *ledger, uint64_t number)

@@ -113,8 +113,8 @@ void code_changes(struct coder *coder, uint64_t *values, uint64_t *previous, siz
 
 const char *code_text(struct coder *coder, const char *text)
 {
-	size_t length =
-		code_number(coder, text ? strnlen(text, LIMIT_TEXT_BYTES) : 0, LIMIT_TEXT_BYTES);
+	size_t length = code_number(coder, text ? MIN(strlen(text), LIMIT_TEXT_BYTES) : 0,
+				    LIMIT_TEXT_BYTES);
 	char *bytes = (char *)take(coder, LANE_FIELDS, length + 1);
 
 	if (bytes && !coder->reading) {
