@@ -64,8 +64,10 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 	struct space *space = call ? space_of(task->mm) : NULL;
 	__u64 args[CALL_ARGUMENTS];
 
+	if (!space)
+		return 0;
 	call_arguments(regs, is_compat_call(task), args);
-	if (!space || is_other_prctl(call, args))
+	if (is_other_prctl(call, args))
 		return 0;
 	if (call == CALL_EXIT || call == CALL_EXIT_THREAD) {
 		if (call == CALL_EXIT || task->signal->live.counter == 1)

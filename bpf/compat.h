@@ -48,6 +48,7 @@ static __always_inline __u32 pid_at_level(const struct pid *pid, __u32 level)
 
 #define TS_COMPAT 0x0002
 #define X32_SYSCALL_BIT 0x40000000
+#define I386_OLD_MMAP 90
 #define X86_PF_WRITE 0x2
 
 static __always_inline bool is_compat_call(const struct task_struct *task)
@@ -73,6 +74,13 @@ static __always_inline void call_arguments(const struct pt_regs *regs, bool comp
 	args[2] = compat ? (__u32)dx : dx;
 	args[3] = compat ? (__u32)si : r10;
 	args[4] = compat ? (__u32)di : r8;
+	if (compat && call_number(regs) == I386_OLD_MMAP) {
+		__u32 in_memory[CALL_ARGUMENTS];
+
+		bpf_probe_read_user(in_memory, sizeof(in_memory), (void *)args[0]);
+		for (int i = 0; i < CALL_ARGUMENTS; i++)
+			args[i] = in_memory[i];
+	}
 }
 
 #else

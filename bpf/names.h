@@ -86,12 +86,13 @@ static __always_inline bool name_file(const struct step *step, const struct file
 	begin_name(job, NAME_PATH);
 	job->name.inode = KERNEL_READ(inode, i_ino);
 	job->name.deleted = !KERNEL_READ(dentry, d_hash.pprev);
-	/* A dentry's address is reused, and a rename keeps it. */
-	__u64 token = mix(mix(mix(mix((__u64)dentry, (__u64)mount), job->name.inode),
-			      KERNEL_READ(dentry, d_name.hash_len)),
-			  job->name.deleted) |
-		      1;
+	/* Dentries' addresses and inode numbers are both reused at once, and a rename keeps both.
+	 */
+	__u64 token = mix((__u64)dentry, KERNEL_READ(dentry, d_name.hash_len));
 
+	token = mix(mix(token, (__u64)mount), KERNEL_READ(dentry, d_parent, d_name.hash_len));
+	token = mix(mix(token, job->name.inode), KERNEL_READ(inode, i_generation));
+	token = mix(token, job->name.deleted) | 1;
 	job->name.token = token;
 	if (bpf_map_lookup_elem(&names_sent, &token))
 		return true;

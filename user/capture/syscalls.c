@@ -10,12 +10,13 @@
 #define COMPAT(i386, arm) arm
 #endif
 
-/* No header has the 32-bit numbers beside the native ones. For them, mmap means mmap2. */
+/* No header has the 32-bit numbers beside the native ones. */
 static const struct {
 	enum call call;
 	int native, compat;
 } numbers[] = {
 	{ CALL_MMAP, SYS_mmap, 192 },
+	{ CALL_MMAP, SYS_mmap, COMPAT(90, 192) },
 	{ CALL_MUNMAP, SYS_munmap, 91 },
 	{ CALL_MPROTECT, SYS_mprotect, 125 },
 	{ CALL_MPROTECT, SYS_pkey_mprotect, COMPAT(380, 394) },

@@ -115,11 +115,13 @@ static void introduce(struct tracer *tracer, const census_list *census, enum cau
 
 static int check_target(const census_list *census, uint32_t pid, enum census_finding expected)
 {
+	/* Any of its threads will do: the leader may have exited. */
+	array_for_each(entry, census)
+		if (entry->pid == pid && entry->finding == expected)
+			return 0;
 	array_for_each(entry, census) {
 		if (entry->tid != pid)
 			continue;
-		if (entry->finding == expected)
-			return 0;
 		if (entry->finding == CENSUS_THREAD)
 			return diag_fail(
 				-EINVAL,
