@@ -328,7 +328,8 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	if (!job)
 		return 0;
 	job->head.call = kind;
-	job->head.stack = stack_token(task, space, LANE_CALL_EXIT);
+	track_code(&space->code, task->mm, kind);
+	job->head.stack = stack_token(space);
 	call.extent = thread->call_extent;
 	call.counters = thread->call_counters | silent_counters(task, thread->call_cached);
 	plan(job, space, &call);

@@ -10,6 +10,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "kernel.h"
+#include "unwind.h"
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -114,6 +115,55 @@ static __always_inline void call_arguments(const struct pt_regs *regs, bool comp
 static __always_inline const struct pt_regs *user_registers(struct task_struct *task)
 {
 	return (const struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+/* Unwinding */
+
+#ifdef __TARGET_ARCH_x86
+
+#define USER_CS_64 0x33
+
+static __always_inline bool runs_64_bit_code(struct task_struct *task)
+{
+	return user_registers(task)->cs == USER_CS_64;
+}
+
+static __always_inline void read_unwind_registers(const struct pt_regs *regs,
+						  struct unwind_registers *registers)
+{
+	*registers = (struct unwind_registers){ { regs->bx, regs->bp, regs->ip, regs->sp } };
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+#else
+
+static __always_inline bool runs_64_bit_code(struct task_struct *task)
+{
+	return !is_compat_call(task);
+}
+
+static __always_inline void read_unwind_registers(const struct pt_regs *regs,
+						  struct unwind_registers *registers)
+{
+	*registers =
+		(struct unwind_registers){ { regs->regs[30], regs->regs[29], regs->pc, regs->sp } };
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
+}
+
+#endif
+
+/* A worker that the kernel runs inside a process, as io_uring's are, has no user stack. */
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+	return runs_64_bit_code(task) && user_registers(task)->sp;
 }
 
 /*

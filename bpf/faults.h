@@ -250,7 +250,7 @@ static __always_inline int end_fault(__u64 address, bool major)
 		fault.head.time_ns = bpf_ktime_get_ns();
 		fault.wait_ns = fault.head.time_ns - thread->fault_began;
 	}
-	fault.head.stack = stack_token(task, space, LANE_FAULT);
+	fault.head.stack = stack_token(space);
 	if (task->mm->stack_vm != space->stack_pages)
 		report_stack_growth(space, &fault);
 	if (is_wide(thread, &after))

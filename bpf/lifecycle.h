@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counters.h"
+#include "stack.h"
 
 #define SIGCHLD 17
 #define SIGURG 23
@@ -130,7 +131,11 @@ int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *chil
 	struct record_head head = step_head(process, CAUSE_INHERIT, CALL_FORK);
 
 	report_step(&head, process, child, PROCESS_FORK, false);
-	observe_new_space(LANE_FORK, &head, enter_space(process, child, false));
+
+	struct space *space = enter_space(process, child, false);
+
+	inherit_code(space, space_of(parent->mm));
+	observe_new_space(LANE_FORK, &head, space);
 	return 0;
 }
 

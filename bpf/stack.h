@@ -1,10 +1,148 @@
-/* The current thread's call path. */
+/*
+ * The current thread's call path, as a token. A path is spelled out only the first time, and the
+ * stack is copied only where a rule is lacking. docs/stacks.md explains the method.
+ */
 #pragma once
 
-#include "ring.h"
+#include "stack_walk.h"
 
-static __always_inline __u64 stack_token(struct task_struct *task, struct space *space,
-					 enum lane lane)
+/* A function may keep saved registers this far below the stack pointer. */
+#define RED_ZONE 128
+/* Further than this from any stack's top, we are on a coroutine's or a signal's own stack. */
+#define STACK_SIZE_MAX (64 << 20)
+#define FOREIGN_STACK_COPY (16 << 10)
+
+const volatile bool takes_stacks;
+
+__u64 last_code;
+
+/* The tokens that the reader knows, as far as they have not displaced each other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} stacks_sent SEC(".maps");
+
+static __always_inline void renew_code(struct code *code, const struct mm_struct *mm)
 {
-	return 0;
+	code->key = stack_hash(0, __sync_fetch_and_add(&last_code, 1) + 1);
+	code->pages = mm->exec_vm;
+	code->shared = false;
+}
+
+/* A forked child starts with all the rules that were learned for its parent. */
+static __always_inline void inherit_code(struct space *child, struct space *parent)
+{
+	if (!takes_stacks || !child || !parent)
+		return;
+	parent->code.shared = true;
+	child->code = parent->code;
+}
+
+/* Once code is unmapped, other code may take its addresses: a new key voids rules and tokens. */
+static __always_inline void track_code(struct code *code, const struct mm_struct *mm,
+				       enum call call)
+{
+	if (!takes_stacks || mm->exec_vm == code->pages)
+		return;
+	if (code->shared || (mm->exec_vm < code->pages && call != CALL_MPROTECT))
+		renew_code(code, mm);
+	code->pages = mm->exec_vm;
+}
+
+/* The C library puts a thread's own storage right above its stack. */
+static __always_inline __u64 size_to_copy(struct task_struct *task, __u64 from)
+{
+	__u64 to_main_top = task->mm->start_stack - from, to_storage = thread_pointer(task) - from;
+	__u64 size = MIN(to_main_top, to_storage);
+
+	return size > STACK_SIZE_MAX ? FOREIGN_STACK_COPY : MIN(size, STACK_COPY_MAX);
+}
+
+static __always_inline bool send_walk(struct walk *walk, __u64 flags)
+{
+	__u64 size = walk->record.depth * sizeof(__u64) + walk->record.copy_size;
+
+	barrier_var(size);
+	if (size > sizeof(walk->tail))
+		return false;
+	size += sizeof(walk->head) + sizeof(walk->record);
+	return !bpf_ringbuf_output(&ring, &walk->head, size, flags);
+}
+
+/* Copies must never crowd out the records that keep the figures exact. */
+static __always_inline bool ring_is_filled_to(int eighths)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * eighths;
+}
+
+/* Every fault on this path needs a copy until the reader has learned it, so it cannot wait. */
+static __always_inline __u64 urgent_wake_flags(void)
+{
+	if (reader_woken)
+		return BPF_RB_NO_WAKEUP;
+	reader_woken = true;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+static __always_inline __u64 send_with_copy(struct walk *walk, struct task_struct *task, __u32 cpu)
+{
+	struct stack_record *record = &walk->record;
+
+	record->token = stack_hash(++walk->copies << 16, cpu);
+	record->copy_start = record->registers.value[UNWIND_SP] - RED_ZONE;
+	record->copy_size = size_to_copy(task, record->copy_start);
+	copy_stack(walk);
+	return send_walk(walk, urgent_wake_flags()) ? record->token : STACK_TOKEN_MISSING;
+}
+
+static __always_inline __u64 send_once(struct walk *walk)
+{
+	__u64 token = stack_hash(walk->hash, walk->record.end);
+	__u32 index = token % STACK_SENT_SLOTS;
+	__u64 *sent = bpf_map_lookup_elem(&stacks_sent, &index);
+
+	if (sent && *sent == token)
+		return token;
+	walk->record.token = token;
+	walk->record.copy_size = 0;
+	if (!sent || ring_is_filled_to(6) || !send_walk(walk, wake_flags()))
+		return STACK_TOKEN_MISSING;
+	/* Only now, so that no other CPU uses the token ahead of its definition. */
+	*sent = token;
+	return token;
+}
+
+__noinline __u64 take_stack(struct space *space)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct walk *walk = bpf_map_lookup_elem(&stack_walks, &cpu);
+	__u64 token = STACK_TOKEN_MISSING;
+
+	if (!takes_stacks || !space || !walk || !has_user_stack(task) ||
+	    __sync_lock_test_and_set(&walk->busy, 1))
+		return token;
+	if (!space->code.key)
+		renew_code(&space->code, task->mm);
+	walk->head.type = RECORD_STACK;
+	walk->head.process = space->process;
+	walk->record.code = space->code.key;
+	walk->hash = stack_hash(walk->record.code, space->id);
+	read_unwind_registers(user_registers(task), &walk->record.registers);
+	walk_stack(walk);
+	if (walk->record.end == STACK_COPIED && ring_is_filled_to(5))
+		walk->record.end = STACK_CUT;
+	token = walk->record.end == STACK_COPIED ? send_with_copy(walk, task, cpu)
+						 : send_once(walk);
+	READ_ONCE(walk->busy) = 0;
+	return token;
+}
+
+static __always_inline __u64 stack_token(struct space *space)
+{
+	return takes_stacks ? take_stack(space) : STACK_TOKEN_NONE;
 }

@@ -27,12 +27,20 @@ struct followed {
 	bool awaits_exec;
 };
 
+/* The set of code that an address space has mapped, for unwinding. */
+struct code {
+	__u64 key; /* 0 until it is needed */
+	__u64 pages;
+	bool shared; /* with a parent or a child, until either maps or unmaps code */
+};
+
 /* A traced address space. It is found by its mm, since any task may act on it. */
 struct space {
 	__u64 mm;
 	__u64 root;   /* its top page table */
 	__u64 signal; /* its owner's signal_struct, which lists the threads */
 	__u64 stack_pages;
+	struct code code;
 	__u32 id; /* unlike `process`, new at each exec */
 	__u32 process;
 	__u32 epoch; /* counts the observations that may report losses */

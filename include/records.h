@@ -16,6 +16,7 @@ enum record_type {
 	RECORD_AUDIT,
 	RECORD_STALE, /* only a head: pages changed where no event gives the address */
 	RECORD_MARK,  /* only a head: the answer to request_mark */
+	RECORD_STACK, /* a head, and then a struct stack_record */
 };
 
 /* Where a record's fields are those of an event, user/model/event.h describes them. */

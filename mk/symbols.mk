@@ -30,4 +30,20 @@ $(SAMPLES)/mini.so: $(SAMPLES)/stripped.so $(SAMPLES)/mini.debug
 		$(OBJCOPY) --add-section .gnu_debugdata=$(SAMPLES)/mini.debug.xz $< $@
 
 $(BUILD)/sanitized/tests/unit/binary_test: | $(SAMPLE_FILES)
-test-programs: $(SAMPLE_FILES)
+
+# As distributions build programs, but with every caller left on the stack.
+STOCK_FLAGS := -O2 -fomit-frame-pointer -fno-optimize-sibling-calls
+PROGRAM_FLAGS_stacks := $(STOCK_FLAGS)
+PROGRAM_FLAGS_stacks_jit := $(STOCK_FLAGS)
+
+$(SAMPLES)/plugin_%.so: tests/fixtures/plugin.c
+	$(call step,CC) $(CC) $(STOCK_FLAGS) -shared -fPIC -DFRAME_SIZE=$* -DTOUCHER=touch_$* -o $@ $<
+
+$(SAMPLES)/names_cxx: tests/fixtures/names.cc tests/programs/stacks.h
+	$(call step,CXX) $(CXX) $(STOCK_FLAGS) -g -o $@ $<
+
+$(SAMPLES)/stacks_split: $(BUILD)/tests/programs/stacks
+	$(call step,STRIP) $(OBJCOPY) --only-keep-debug $< $@.debug && \
+		$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $< $@
+
+test-programs: $(SAMPLES)/stacks_split $(SAMPLES)/plugin_200.so $(SAMPLES)/plugin_400.so $(SAMPLES)/names_cxx

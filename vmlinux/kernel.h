@@ -46,6 +46,18 @@ struct thread_info {
 	__u32 status;
 };
 
+#ifdef __TARGET_ARCH_x86
+struct thread_struct {
+	unsigned long fsbase;
+};
+#else
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+#endif
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags;
@@ -60,6 +72,7 @@ struct task_struct {
 	char comm[16];
 	struct signal_struct *signal;
 	int pagefault_disabled;
+	struct thread_struct thread;
 };
 
 struct sigaction {
@@ -73,6 +86,7 @@ struct k_sigaction {
 #ifdef __TARGET_ARCH_x86
 struct pt_regs {
 	unsigned long bp, bx, r10, r8, cx, dx, si, di, orig_ax, ip, sp;
+	__u16 cs;
 };
 #else
 struct pt_regs {
@@ -105,7 +119,7 @@ struct mm_struct {
 	unsigned long task_size;
 	void *pgd;
 	atomic_t mm_users;
-	unsigned long total_vm, stack_vm;
+	unsigned long total_vm, exec_vm, stack_vm;
 	unsigned long start_brk, brk, start_stack;
 	struct percpu_counter rss_stat[NR_MM_COUNTERS];
 };

@@ -163,11 +163,19 @@ void decoder_feed(struct decoder *decoder, const struct record_head *head, size_
 			    .advice = head->advice },
 	};
 
+	if (head->stack)
+		event.origin.stack = stacks_id(decoder->stacks, head->stack);
 	switch (head->type) {
+	case RECORD_STACK:
+		stacks_define(decoder->stacks, head->process, (const void *)(head + 1),
+			      size - sizeof(*head));
+		return;
 	case RECORD_NAME:
 		define_name(decoder, &event, record, size);
 		return;
 	case RECORD_PROCESS:
+		if (decoder->stacks)
+			stacks_forget(decoder->stacks, head->process);
 		decode_process(&event, record);
 		break;
 	case RECORD_THREAD:

@@ -3,11 +3,13 @@
 
 #include "base/pool.h"
 #include "capture/probes.h"
+#include "capture/stacks.h"
 
-/* Set the first two fields and zero the rest. */
+/* Set the first three fields and zero the rest. */
 struct decoder {
 	const struct probes *probes;
 	struct model *model;
+	struct stacks *stacks; /* NULL when none are taken */
 	struct pool names;
 	struct table name_ids; /* by the kernel side's token */
 };

@@ -12,6 +12,8 @@
 #include "capture/syscalls.h"
 
 #define DEFAULT_BUFFER_BYTES (8 * MIB)
+/* Room for the copies that a storm makes while the reader is opening a large binary. */
+#define DEFAULT_STACKS_BUFFER_BYTES (64 * MIB)
 
 static int check_kernel(const struct tracer_options *options, bool *use_tracepoints)
 {
@@ -32,11 +34,12 @@ static int check_kernel(const struct tracer_options *options, bool *use_tracepoi
 }
 
 /* The kernel wants a power of two, of whole pages. */
-static uint32_t ring_size(uint64_t wanted)
+static uint32_t ring_size(const struct tracer_options *options)
 {
+	uint64_t usual = options->stacks ? DEFAULT_STACKS_BUFFER_BYTES : DEFAULT_BUFFER_BYTES;
 	uint32_t size = (uint32_t)getpagesize();
 
-	while (size < MIN(wanted ? wanted : DEFAULT_BUFFER_BYTES, TRACER_BUFFER_MAX))
+	while (size < MIN(options->buffer_bytes ? options->buffer_bytes : usual, TRACER_BUFFER_MAX))
 		size *= 2;
 	return size;
 }
@@ -44,7 +47,7 @@ static uint32_t ring_size(uint64_t wanted)
 static void configure(struct tracer_bpf *skeleton, const struct tracer_options *options,
 		      bool use_tracepoints)
 {
-	uint32_t ring_bytes = ring_size(options->buffer_bytes);
+	uint32_t ring_bytes = ring_size(options);
 	struct bpf_program *program;
 
 	bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
@@ -53,6 +56,12 @@ static void configure(struct tracer_bpf *skeleton, const struct tracer_options *
 	skeleton->rodata->cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 	skeleton->rodata->faults_begin_at_tracepoints = use_tracepoints;
 	syscalls_fill_table(skeleton->rodata->call_of);
+	if (options->stacks) {
+		skeleton->rodata->takes_stacks = true;
+		bpf_map__set_max_entries(skeleton->maps.stack_rules, RULE_BUCKETS);
+		bpf_map__set_max_entries(skeleton->maps.stacks_sent, STACK_SENT_SLOTS);
+		bpf_map__set_max_entries(skeleton->maps.stack_walks, skeleton->rodata->cpu_count);
+	}
 
 	bpf_program__set_autoload(skeleton->progs.fault_begins, !use_tracepoints);
 	bpf_object__for_each_program(
@@ -105,7 +114,7 @@ int probes_open(struct probes *probes, const struct tracer_options *options)
 		diag_print(
 			"faults begin at %s; page tables have %u levels; the ring holds %u bytes",
 			use_tracepoints ? "tracepoints" : "perf events",
-			probes->skeleton->bss->paging.levels, ring_size(options->buffer_bytes));
+			probes->skeleton->bss->paging.levels, ring_size(options));
 	return attach(probes, use_tracepoints);
 }
 

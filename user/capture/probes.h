@@ -5,6 +5,7 @@
 #include "capture/loader.h"
 #include "capture/tracer.h"
 #include "records.h"
+#include "stack_layout.h"
 
 /* After records.h, whose types it uses. */
 #include "tracer.skel.h"

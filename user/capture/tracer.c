@@ -16,6 +16,7 @@ struct tracer {
 	struct model *model;
 	struct probes probes;
 	struct decoder decoder;
+	struct stacks *stacks; /* or NULL */
 	struct drain *drain;
 	struct reconciler *reconciler;
 
@@ -63,12 +64,16 @@ int tracer_new(struct tracer **result, const struct tracer_options *options, str
 
 	if (!err)
 		err = drain_new(&tracer->drain, &tracer->probes, take_record, tracer);
+	if (!err && options->stacks)
+		err = stacks_new(&tracer->stacks, &tracer->probes, model, options->debuginfod);
 	if (err) {
 		tracer_free(tracer);
 		return err;
 	}
 	tracer->model = model;
-	tracer->decoder = (struct decoder){ .probes = &tracer->probes, .model = model };
+	tracer->decoder = (struct decoder){ .probes = &tracer->probes,
+					    .model = model,
+					    .stacks = tracer->stacks };
 	tracer->reconciler = reconciler_new(&tracer->probes, tracer->drain, model);
 	send_start(tracer);
 	*result = tracer;
@@ -82,6 +87,7 @@ void tracer_free(struct tracer *tracer)
 	reconciler_free(tracer->reconciler);
 	drain_free(tracer->drain);
 	decoder_free(&tracer->decoder);
+	stacks_free(tracer->stacks);
 	probes_close(&tracer->probes);
 	free(tracer);
 }
@@ -260,6 +266,8 @@ int tracer_poll(struct tracer *tracer)
 	int err = deal_with_losses(tracer, false);
 
 	reconciler_work(tracer->reconciler);
+	if (tracer->stacks)
+		stacks_poll(tracer->stacks);
 	send_tick(tracer, began);
 	return err;
 }
@@ -273,6 +281,8 @@ int tracer_settle(struct tracer *tracer)
 	int err = deal_with_losses(tracer, true);
 
 	reconciler_settle(tracer->reconciler);
+	if (tracer->stacks)
+		stacks_settle(tracer->stacks);
 	send_tick(tracer, began);
 	return err;
 }

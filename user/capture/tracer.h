@@ -15,6 +15,8 @@
 struct tracer_options {
 	uint64_t buffer_bytes; /* of the ring; 0: the default */
 	bool perf_faults;      /* see faults begin through perf even where tracepoints exist */
+	bool stacks;
+	bool debuginfod; /* download debug files for their names */
 	bool verbose;
 };
 

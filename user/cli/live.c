@@ -12,6 +12,10 @@
 
 /* Ctrl-C reaches a launched command too. This is its time to exit, so that we get its status. */
 #define GRACE_NS NS_PER_S
+/* To open the binaries of other users' processes, deleted ones included. */
+#define STACK_PRIVILEGES                                              \
+	(PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) | \
+	 PRIVILEGE(CAP_CHECKPOINT_RESTORE))
 
 const struct option_spec live_target_specs[] = {
 	{ "pid", 'p', "PID[,PID]", option_ids, offsetof(struct live_options, pids),
@@ -25,7 +29,9 @@ const struct option_spec live_target_specs[] = {
 
 const struct option_spec live_capture_specs[] = {
 	{ "buffer", 0, "SIZE", option_bytes, offsetof(struct live_options, tracer.buffer_bytes),
-	  "size of the ring buffer (default 8M)" },
+	  "size of the ring buffer (default 8M; 64M with stacks)" },
+	{ "debuginfod", 0, NULL, option_flag, offsetof(struct live_options, tracer.debuginfod),
+	  "download debug files from DEBUGINFOD_URLS" },
 	{ "perf-faults", 0, NULL, option_flag, offsetof(struct live_options, tracer.perf_faults),
 	  "use perf events in place of the fault tracepoints" },
 	{ 0 },
@@ -51,6 +57,9 @@ int live_check_options(const struct command *command, struct live_options *optio
 		return options_usage_error(command, "give either -p PID or -- COMMAND, not both");
 	if (!options->command && !options->pids.count)
 		return options_usage_error(command, "nothing to trace: give -p PID or -- COMMAND");
+	if (options->tracer.debuginfod && !options->tracer.stacks)
+		return options_usage_error(
+			command, "--debuginfod finds names for stacks, and none are being taken");
 	if (options->tracer.buffer_bytes > TRACER_BUFFER_MAX)
 		return options_usage_error(command, "--buffer can be at most %s",
 					   units_bytes(TRACER_BUFFER_MAX));
@@ -94,7 +103,8 @@ static int begin(struct run *run)
 		err = tracer_await_exec(run->tracer, (uint32_t)run->launch.pid);
 	else if (!err)
 		err = tracer_attach(run->tracer, options->pids.items, options->pids.count);
-	if (!err && (err = privilege_drop(options->keep_privileges)))
+	if (!err && (err = privilege_drop(options->keep_privileges |
+					  (options->tracer.stacks ? STACK_PRIVILEGES : 0))))
 		diag_print("cannot give up privileges: %s; check SUDO_UID and SUDO_GID",
 			   diag_reason(err));
 	if (!err && options->command)

@@ -257,6 +257,7 @@ static int run_record(const struct command *self, int argc, char **argv)
 	struct operands operands;
 	int status = options_parse(self, groups, 0, argc, argv, &operands);
 
+	options.live.tracer.stacks = !options.no_stacks;
 	if (status == OPTIONS_PARSED)
 		status = live_check_options(self, &options.live, &operands);
 	if (status == OPTIONS_PARSED)

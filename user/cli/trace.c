@@ -3,6 +3,7 @@
 #include "cli/live.h"
 #include "views/summary.h"
 #include "views/trace_json.h"
+#include "views/trace_stacks.h"
 #include "views/trace_text.h"
 
 struct trace_options {
@@ -20,6 +21,7 @@ struct trace {
 	struct summary *summary;
 	struct trace_text *text;
 	struct trace_json *json;
+	struct trace_stacks *stacks;
 };
 
 static const char *parse_addresses(const char *text, void *field)
@@ -55,6 +57,12 @@ static const char *parse_events(const char *text, void *field)
 		   : "causes, kinds or calls, such as fault,release or cow,major or mmap,failed";
 }
 
+static const struct option_spec stack_specs[] = {
+	{ "stacks", 's', NULL, option_flag, offsetof(struct trace_options, live.tracer.stacks),
+	  "show the call stack behind each line" },
+	{ 0 },
+};
+
 static const struct option_spec filter_specs[] = {
 	{ "tid", 't', "TID[,TID]", option_ids, offsetof(struct trace_options, tids),
 	  "only what these threads do" },
@@ -80,10 +88,14 @@ static int open_views(void *context)
 		return err;
 	if (!options->output.json)
 		trace->summary = summary_new(trace->model);
+	if (options->live.tracer.stacks)
+		trace->stacks = trace_stacks_new(trace->model, &trace->output,
+						 options->output.json && !options->quiet);
 	if (!options->quiet && options->output.json)
 		trace->json = trace_json_new(trace->model, trace->output.stream, &options->filter);
 	else if (!options->quiet)
-		trace->text = trace_text_new(trace->model, &trace->output, &options->filter);
+		trace->text = trace_text_new(trace->model, &trace->output, &options->filter,
+					     trace->stacks);
 	return 0;
 }
 
@@ -106,6 +118,8 @@ static int show_summary(void *context)
 		trace_text_flush(trace->text);
 	if (trace->json)
 		trace_json_flush(trace->json);
+	if (trace->stacks)
+		trace_stacks_print_tally(trace->stacks, trace->options->output.json);
 	if (trace->summary)
 		summary_print(trace->summary, &trace->output);
 	else
@@ -132,6 +146,7 @@ static int trace_with(struct trace_options *options)
 	output_close(&trace.output);
 	trace_text_free(trace.text);
 	trace_json_free(trace.json);
+	trace_stacks_free(trace.stacks);
 	summary_free(trace.summary);
 	model_free(trace.model);
 	return status;
@@ -143,6 +158,7 @@ static int run(const struct command *self, int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "Target", live_target_specs, &options.live },
 		{ "Output", output_option_specs, &options.output },
+		{ "Stacks", stack_specs, &options },
 		{ "Lines to show (the summary always covers everything)", filter_specs, &options },
 		{ "Capture", live_capture_specs, &options.live },
 		{ 0 },

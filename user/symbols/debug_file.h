@@ -18,5 +18,5 @@ int debug_file_open_shared(const struct debug_search *search, Elf *debug);
 
 /* From the servers in DEBUGINFOD_URLS, which may take minutes. */
 int debug_file_download(const struct build_id *id);
-/* NULL if downloads can work, else what is missing. */
-const char *debug_file_download_obstacle(void);
+/* Call it first. Returns NULL if downloads can work, else what is missing. */
+const char *debug_file_prepare_downloads(void);

@@ -7,7 +7,7 @@
 #include "symbols/lines.h"
 #include "symbols/symtab.h"
 
-#define LOWEST_PRIORITY 19
+#define NICENESS 5
 
 struct debug_info {
 	pthread_t loader;
@@ -44,7 +44,7 @@ static void load(struct debug_info *info)
 
 static void *load_in_background(void *info)
 {
-	setpriority(PRIO_PROCESS, (id_t)gettid(), LOWEST_PRIORITY);
+	setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + NICENESS);
 	load(info);
 	return NULL;
 }

@@ -1,8 +1,10 @@
 /* libdebuginfod is loaded only when asked for: it brings an HTTP and a TLS stack with it. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <pwd.h>
 #include <stdlib.h>
 
+#include "base/privilege.h"
 #include "symbols/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -26,7 +28,17 @@ static bool load(struct client_library *library)
 	return library->begin && library->find && library->end;
 }
 
-const char *debug_file_download_obstacle(void)
+/* We download as the user who called sudo, but sudo has set HOME to root's. */
+static void use_callers_cache(void)
+{
+	const char *caller = getenv("SUDO_USER");
+	const struct passwd *account = caller && privilege_under_sudo() ? getpwnam(caller) : NULL;
+
+	if (account)
+		setenv("HOME", account->pw_dir, 1);
+}
+
+const char *debug_file_prepare_downloads(void)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
 
@@ -34,6 +46,7 @@ const char *debug_file_download_obstacle(void)
 		return "DEBUGINFOD_URLS names no server; set it, and pass it through sudo";
 	if (!load(&(struct client_library){ 0 }))
 		return LIBRARY " is missing; install elfutils' debuginfod client";
+	use_callers_cache();
 	return NULL;
 }
 

@@ -76,13 +76,13 @@ void symtab_add(struct symtab *symtab, Elf *elf)
 	array_sort(&symtab->symbols, compare_starts);
 }
 
-/* Among aliases, the one that a programmer wrote: malloc, not __libc_malloc or cfree@GLIBC. */
+/* Among aliases, the one that a programmer wrote: malloc, not __libc_malloc. */
 static bool is_plainer(const char *a, const char *b)
 {
 	int order = COMPARE(strspn(a, "_"), strspn(b, "_"));
 
 	if (!order)
-		order = COMPARE(strlen(a), strlen(b));
+		order = COMPARE(strcspn(a, "@"), strcspn(b, "@"));
 	return (order ? order : strcmp(a, b)) < 0;
 }
 

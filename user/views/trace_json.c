@@ -44,6 +44,8 @@ static void open_record(struct trace_json *trace, const char *type, const struct
 		json_uint(json, "pid", change->process->pid);
 		json_uint(json, "tid", change->origin.tid);
 	}
+	if (change->origin.stack)
+		json_uint(json, "stack", change->origin.stack);
 }
 
 static void write_flag(struct json *json, const char *key, bool set)

@@ -15,6 +15,7 @@ struct trace_text {
 	const struct model *model;
 	const struct output *output;
 	const struct filter *filter;
+	struct trace_stacks *stacks;
 	ARRAY(struct line) lines;
 	struct table latest;	 /* process and mapping to 1 + the index of their latest line */
 	struct table open_calls; /* tid to 1 + the index of its call's line, or 0 once printed */
@@ -264,13 +265,15 @@ static void take_change(void *context, const struct change *change)
 }
 
 struct trace_text *trace_text_new(struct model *model, const struct output *output,
-				  const struct filter *filter)
+				  const struct filter *filter, struct trace_stacks *stacks)
 {
 	struct trace_text *text = must_alloc(1, sizeof(*text));
 
-	*text = (struct trace_text){
-		.model = model, .output = output, .filter = filter, .allowance = BURST_LINES
-	};
+	*text = (struct trace_text){ .model = model,
+				     .output = output,
+				     .filter = filter,
+				     .stacks = stacks,
+				     .allowance = BURST_LINES };
 	model_listen(model, take_change, text);
 	return text;
 }
@@ -300,8 +303,11 @@ void trace_text_flush(struct trace_text *text)
 		line_print_header(text->output);
 	text->has_header = true;
 	array_sort(&text->lines, compare_lines);
-	array_for_each(line, &text->lines)
+	array_for_each(line, &text->lines) {
 		line_print(text->output, text->model, line);
+		if (text->stacks)
+			trace_stacks_print(text->stacks, line->key.origin.stack);
+	}
 	text->allowance = MIN(text->allowance - MIN(text->allowance, text->lines.count) + earned,
 			      BURST_LINES);
 	text->flushed_ns = now;

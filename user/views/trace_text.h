@@ -3,12 +3,13 @@
 
 #include "base/output.h"
 #include "views/filter.h"
+#include "views/trace_stacks.h"
 
 struct trace_text;
 
-/* Listens to the model from now on. The output and the filter must outlive it. */
+/* Listens to the model from now on. The rest must outlive it; `stacks` may be NULL. */
 struct trace_text *trace_text_new(struct model *model, const struct output *output,
-				  const struct filter *filter);
+				  const struct filter *filter, struct trace_stacks *stacks);
 void trace_text_free(struct trace_text *text);
 
 /* Prints the lines that have waited long enough. */

@@ -1,0 +1,221 @@
+#include "capture/stack_frames.h"
+
+#include "base/pool.h"
+#include "capture/stack_jit.h"
+#include "symbols/binaries.h"
+#include "symbols/cfi.h"
+
+/* Each holds up to three descriptors. */
+#define JIT_PROCESSES_MAX 128
+
+/* What one process has mapped. */
+struct image {
+	struct table binaries; /* by mapping and name: a key in struct binaries, or 0 */
+	struct stack_jit *jit; /* or NULL */
+};
+
+/* Native code is the same frame in every process that maps it. */
+struct place {
+	uint64_t binary, offset, name;
+};
+
+struct native {
+	struct site site;
+	struct place place;
+};
+
+struct stack_frames {
+	struct model *model;
+	struct binaries *binaries;
+	struct table images; /* by process id */
+	size_t jit_count;
+	struct pool places;
+	ARRAY(struct site) sites;	  /* by place */
+	ARRAY(struct native) provisional; /* named before their debug information had loaded */
+	uint32_t last_id;
+};
+
+struct stack_frames *stack_frames_new(struct model *model, bool may_download)
+{
+	struct stack_frames *frames = must_alloc(1, sizeof(*frames));
+
+	frames->model = model;
+	frames->binaries = binaries_new(may_download);
+	return frames;
+}
+
+static void image_free(struct image *image)
+{
+	if (image->jit)
+		stack_jit_free(image->jit);
+	table_free(&image->binaries);
+	free(image);
+}
+
+void stack_frames_free(struct stack_frames *frames)
+{
+	table_for_each(entry, &frames->images)
+		image_free(entry->pointer);
+	table_free(&frames->images);
+	binaries_free(frames->binaries);
+	pool_free(&frames->places);
+	array_free(&frames->sites);
+	array_free(&frames->provisional);
+	free(frames);
+}
+
+static struct image *image_of(struct stack_frames *frames, const struct process *process)
+{
+	struct table_entry *entry = table_insert(&frames->images, process->id);
+
+	if (!entry->pointer)
+		entry->pointer = must_alloc(1, sizeof(struct image));
+	return entry->pointer;
+}
+
+static uint64_t open_binary(struct stack_frames *frames, const struct process *process,
+			    const struct area *area)
+{
+	struct mapped_file file = stack_area_file(frames->model, process, area);
+	uint64_t key = binaries_open(frames->binaries, &file);
+
+	/* It may be gone already, but an ancestor probably lives in the same container. */
+	while (!key && file.inode && (process = model_process(frames->model, process->parent))) {
+		file.pid = (pid_t)process->pid;
+		key = process->ended ? 0 : binaries_open(frames->binaries, &file);
+	}
+	return key;
+}
+
+static uint64_t binary_of(struct stack_frames *frames, const struct process *process,
+			  const struct area *area)
+{
+	struct table *known = &image_of(frames, process)->binaries;
+	uint64_t which = (uint64_t)area->mapping->id << 32 | area->name;
+	struct table_entry *entry = table_find(known, which);
+
+	if (!entry || (entry->number && !binaries_has(frames->binaries, entry->number))) {
+		entry = table_insert(known, which);
+		entry->number = open_binary(frames, process, area);
+	}
+	return entry->number;
+}
+
+static void send_native(struct stack_frames *frames, const struct native *native,
+			const struct binary *binary)
+{
+	const struct name_event *module = model_name(frames->model, (uint32_t)native->place.name);
+	struct code_name name = { 0 };
+
+	if (binary)
+		binary_name(binary, native->place.offset, &name);
+	model_apply(frames->model,
+		    &(struct event){
+			    .type = EVENT_FRAME,
+			    .time_ns = model_now(frames->model),
+			    .frame = { .id = native->site.frame,
+				       .function = *name.function ? name.function : NULL,
+				       .module = module ? module->text : NULL,
+				       .offset = native->place.offset,
+				       .file = name.file,
+				       .line = name.line },
+		    });
+}
+
+/* `binary` is NULL if the file is out of reach. */
+static struct site native_site(struct stack_frames *frames, const struct place *place,
+			       struct binary *binary)
+{
+	uint32_t number = pool_add(&frames->places, place, sizeof(*place));
+
+	if (number <= frames->sites.count)
+		return frames->sites.items[number - 1];
+
+	struct native native = {
+		.site = { .rule.flags = UNWIND_DEAD_END, .frame = ++frames->last_id },
+		.place = *place,
+	};
+
+	if (binary)
+		native.site.rule = binary_rule(binary, place->offset);
+	if (binary && !binary_ready(binary))
+		*array_push(&frames->provisional) = native;
+	send_native(frames, &native, binary);
+	*array_push(&frames->sites) = native.site;
+	return native.site;
+}
+
+static struct site generated_site(struct stack_frames *frames, const struct process *process,
+				  const struct area *area, uint64_t address)
+{
+	struct image *image = image_of(frames, process);
+
+	if (!image->jit)
+		image->jit = stack_jit_new(frames->model, process,
+					   frames->jit_count++ < JIT_PROCESSES_MAX);
+	return (struct site){ .rule = cfi_frame_pointer_rule(),
+			      .frame = stack_jit_frame(image->jit, area, address,
+						       &frames->last_id) };
+}
+
+bool stack_frames_find(struct stack_frames *frames, const struct process *process, uint64_t address,
+		       struct site *site)
+{
+	const struct area *area = layout_at(process->layout, address);
+
+	if (!area || !(area->flags & AREA_EXEC))
+		return false;
+
+	struct place place = {
+		.binary = area->name ? binary_of(frames, process, area) : 0,
+		.offset = address - area->start + area->file_offset,
+		.name = area->name,
+	};
+	struct binary *binary = binaries_get(frames->binaries, place.binary);
+	bool is_plain_memory = !area->name || area->flags & (AREA_ANONYMOUS | AREA_SHARED);
+
+	/* A file of code that opens, yet is not ELF, is a managed runtime's. */
+	if (!binary && (place.binary || is_plain_memory))
+		*site = generated_site(frames, process, area, address);
+	else
+		*site = native_site(frames, &place, binary);
+	return true;
+}
+
+void stack_frames_improve(struct stack_frames *frames, bool wait)
+{
+	size_t left = 0;
+
+	array_for_each(native, &frames->provisional) {
+		struct binary *binary = binaries_get(frames->binaries, native->place.binary);
+
+		if (binary && wait)
+			binary_wait(binary);
+		if (binary && binary_ready(binary))
+			send_native(frames, native, binary);
+		else if (binary)
+			frames->provisional.items[left++] = *native;
+	}
+	frames->provisional.count = left;
+
+	table_for_each(entry, &frames->images) {
+		const struct image *image = entry->pointer;
+
+		if (image->jit)
+			stack_jit_improve(image->jit, wait);
+	}
+}
+
+void stack_frames_forget(struct stack_frames *frames, uint32_t process)
+{
+	struct image *image = table_pointer(&frames->images, process);
+
+	if (!image)
+		return;
+	if (image->jit) {
+		stack_jit_improve(image->jit, true);
+		frames->jit_count--;
+	}
+	image_free(image);
+	table_remove(&frames->images, process);
+}

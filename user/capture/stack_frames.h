@@ -1,0 +1,23 @@
+/* What code lies at an address of a process: its unwind rule, and its frame in the event stream. */
+#pragma once
+
+#include "model/model.h"
+#include "unwind.h"
+
+struct site {
+	struct unwind_rule rule;
+	uint32_t frame;
+};
+
+struct stack_frames;
+
+struct stack_frames *stack_frames_new(struct model *model, bool may_download);
+void stack_frames_free(struct stack_frames *frames);
+
+/* False if no code is known to be mapped there. Sends EVENT_FRAME if the frame is new. */
+bool stack_frames_find(struct stack_frames *frames, const struct process *process, uint64_t address,
+		       struct site *site);
+/* Sends the names that have become known since. With `wait`, also those still being loaded. */
+void stack_frames_improve(struct stack_frames *frames, bool wait);
+/* The process has ended, or replaced its image. */
+void stack_frames_forget(struct stack_frames *frames, uint32_t process);

@@ -1,0 +1,201 @@
+#include "capture/stacks.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "base/pool.h"
+#include "capture/stack_frames.h"
+#include "capture/stack_rules.h"
+#include "symbols/debug_file.h"
+#include "unwind_step.h"
+
+#define IMPROVE_EVERY_NS (100 * NS_PER_MS)
+#define RULES_BYTES (RULE_BUCKETS * sizeof(struct rule_bucket))
+#define SENT_BYTES (STACK_SENT_SLOTS * sizeof(__u64))
+#define TOKENS_KEPT (3 * STACK_SENT_SLOTS)
+
+struct stacks {
+	struct model *model;
+	struct stack_frames *frames;
+	struct stack_rules rules;
+	__u64 *sent;
+	struct table tokens, older_tokens; /* to stack ids */
+	struct pool known;		   /* of struct walk; gives the ids */
+	uint64_t improved_ns;
+};
+
+struct walk {
+	uint32_t depth, cut;
+	uint32_t frames[STACK_DEPTH_MAX];
+};
+
+struct unwind_memory {
+	uint64_t start, size;
+	const char *bytes;
+};
+
+static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	uint64_t offset = address - memory->start;
+
+	if (offset > memory->size || memory->size - offset < sizeof(*value))
+		return false;
+	memcpy(value, memory->bytes + offset, sizeof(*value));
+	return true;
+}
+
+static void *map_array(const struct bpf_map *map, size_t size)
+{
+	void *array = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return array == MAP_FAILED ? NULL : array;
+}
+
+int stacks_new(struct stacks **result, const struct probes *probes, struct model *model,
+	       bool may_download)
+{
+	const char *obstacle = may_download ? debug_file_prepare_downloads() : NULL;
+
+	if (obstacle)
+		return diag_fail(-ENOTSUP, "cannot use --debuginfod: %s", obstacle);
+
+	struct stacks *stacks = must_alloc(1, sizeof(*stacks));
+
+	stacks->model = model;
+	stacks->frames = stack_frames_new(model, may_download);
+	stacks->rules.buckets = map_array(probes->skeleton->maps.stack_rules, RULES_BYTES);
+	stacks->sent = map_array(probes->skeleton->maps.stacks_sent, SENT_BYTES);
+	if (!stacks->rules.buckets || !stacks->sent) {
+		int err = -errno;
+
+		stacks_free(stacks);
+		return loader_fail(err, "map the unwind rules");
+	}
+	*result = stacks;
+	return 0;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	stack_frames_free(stacks->frames);
+	if (stacks->rules.buckets)
+		munmap(stacks->rules.buckets, RULES_BYTES);
+	if (stacks->sent)
+		munmap(stacks->sent, SENT_BYTES);
+	array_free(&stacks->rules.doubted);
+	table_free(&stacks->tokens);
+	table_free(&stacks->older_tokens);
+	pool_free(&stacks->known);
+	free(stacks);
+}
+
+static uint32_t id_of(struct stacks *stacks, const struct walk *walk)
+{
+	uint32_t before = pool_count(&stacks->known);
+	uint32_t id = pool_add(&stacks->known, walk,
+			       offsetof(struct walk, frames) + walk->depth * sizeof(*walk->frames));
+
+	if (id > before)
+		model_apply(stacks->model, &(struct event){ .type = EVENT_STACK,
+							    .time_ns = model_now(stacks->model),
+							    .stack = { id, walk->cut, walk->depth,
+								       walk->frames } });
+	return id;
+}
+
+/* Makes the kernel define its tokens afresh. Records on their way may still use the old ones. */
+static void retire_tokens(struct stacks *stacks)
+{
+	table_free(&stacks->older_tokens);
+	stacks->older_tokens = stacks->tokens;
+	stacks->tokens = (struct table){ 0 };
+	memset(stacks->sent, 0, SENT_BYTES);
+}
+
+/* False if the address is no code: then the walk went astray, and this is not a frame. */
+static bool add_frame(struct stacks *stacks, const struct process *process, uint64_t code,
+		      uint64_t address, struct walk *walk, struct site *site)
+{
+	if (walk->depth == STACK_DEPTH_MAX)
+		return false;
+	if (!stack_frames_find(stacks->frames, process, address, site)) {
+		stack_rules_doubt(&stacks->rules, code, address);
+		return false;
+	}
+	stack_rules_teach(&stacks->rules, code, address, &site->rule);
+	walk->frames[walk->depth++] = site->frame;
+	return true;
+}
+
+/* Returns whether it reached the outermost frame. */
+static bool walk_record(struct stacks *stacks, const struct process *process,
+			const struct stack_record *record, struct walk *walk)
+{
+	const __u64 *addresses = (const __u64 *)(record + 1);
+	struct unwind_memory copy = { record->copy_start, record->copy_size,
+				      (const char *)(addresses + record->depth) };
+	struct unwind_registers registers = record->registers;
+	struct site site = { .rule.flags = UNWIND_DEAD_END };
+	enum unwind_result result;
+
+	for (int at = 0; at < record->depth; at++)
+		if (!add_frame(stacks, process, record->code, addresses[at], walk, &site))
+			return false;
+	if (record->end != STACK_COPIED)
+		return record->end == STACK_COMPLETE;
+	while ((result = unwind_step(&copy, &site.rule, &registers)) == UNWIND_MORE)
+		if (!add_frame(stacks, process, record->code, registers.value[UNWIND_PC], walk,
+			       &site))
+			return false;
+	return result == UNWIND_DONE;
+}
+
+void stacks_define(struct stacks *stacks, uint32_t process, const struct stack_record *record,
+		   size_t size)
+{
+	const struct process *owner = model_process(stacks->model, process);
+	struct walk walk;
+
+	if (!owner || owner->ended || size < sizeof(*record) ||
+	    size - sizeof(*record) < record->depth * sizeof(__u64) + record->copy_size)
+		return;
+	walk.depth = 0;
+	walk.cut = !walk_record(stacks, owner, record, &walk);
+	if (stacks->tokens.count >= TOKENS_KEPT)
+		retire_tokens(stacks);
+	table_insert(&stacks->tokens, record->token)->number = id_of(stacks, &walk);
+}
+
+uint32_t stacks_id(struct stacks *stacks, uint64_t token)
+{
+	const struct table_entry *entry = table_find(&stacks->tokens, token);
+
+	if (!entry)
+		entry = table_find(&stacks->older_tokens, token);
+	return entry ? (uint32_t)entry->number : id_of(stacks, &(struct walk){ .cut = true });
+}
+
+void stacks_forget(struct stacks *stacks, uint32_t process)
+{
+	stack_frames_forget(stacks->frames, process);
+}
+
+void stacks_poll(struct stacks *stacks)
+{
+	uint64_t now = clock_now();
+
+	if (now - stacks->improved_ns < IMPROVE_EVERY_NS)
+		return;
+	stacks->improved_ns = now;
+	stack_rules_reconsider(&stacks->rules);
+	stack_frames_improve(stacks->frames, false);
+}
+
+void stacks_settle(struct stacks *stacks)
+{
+	stack_frames_improve(stacks->frames, true);
+}

@@ -1,0 +1,28 @@
+/*
+ * Turns the kernel's stack tokens into the event stream's stack ids. It finishes the walks that
+ * the kernel could not, and teaches it the rules that it lacked. See docs/stacks.md.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "capture/probes.h"
+
+struct stacks;
+
+/* Reports its own failure, and returns -errno. */
+int stacks_new(struct stacks **stacks, const struct probes *probes, struct model *model,
+	       bool may_download);
+void stacks_free(struct stacks *stacks);
+
+/* Takes a token's definition. The model must know the mappings as they were at that moment. */
+void stacks_define(struct stacks *stacks, uint32_t process, const struct stack_record *record,
+		   size_t size);
+/* For an event's origin. A token whose definition never came gives the missing stack. */
+uint32_t stacks_id(struct stacks *stacks, uint64_t token);
+/* Before the model is told that the process has begun, ended or replaced its image. */
+void stacks_forget(struct stacks *stacks, uint32_t process);
+
+/* Sends names that have turned up late. stacks_settle() waits for those still being loaded. */
+void stacks_poll(struct stacks *stacks);
+void stacks_settle(struct stacks *stacks);
