@@ -17,7 +17,7 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 
 IN_GUEST = "memfault.guest" in Path("/proc/cmdline").read_text().split()
 # Only a failing test waits this long, in seconds.
-TIMEOUT = 120 if IN_GUEST else 30
+TIMEOUT = int(os.environ.get("TEST_TIMEOUT", 120 if IN_GUEST else 30))
 
 
 def program(name):

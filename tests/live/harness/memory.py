@@ -42,7 +42,7 @@ def map_huge(workload, count=1, **options):
     """Room for transparent huge pages. Skips the test where they are off."""
     if not THP.exists() or "[never]" in (THP / "enabled").read_text():
         pytest.skip("transparent huge pages are off")
-    start = workload.map(count * HUGE, at=workload.reserve(count * HUGE, HUGE), **options)
+    start = workload.map(count * HUGE, at=workload.hole(count * HUGE, HUGE), **options)
     workload.do("madvise", start, count * HUGE, MADV_HUGEPAGE)
     return start
 

@@ -44,10 +44,16 @@ class Workload:
         start = self.do("mmap", 0, length + align + 2 * PAGE, 0, flags, -1, 0) + PAGE
         return start + -start % align
 
+    def hole(self, length, align=PAGE):
+        """Like reserve(), but unmapped: what is mapped into a reservation becomes part of it."""
+        start = self.reserve(length, align)
+        self.do("munmap", start, length)
+        return start
+
     def map(self, length, flags=MAP_PRIVATE, prot=PROT_READ | PROT_WRITE, fd=-1, offset=0, at=None):
         """A mapping that is an area of its own in smaps, unless `at` says where."""
         flags |= MAP_FIXED | (MAP_ANONYMOUS if fd < 0 else 0)
-        return self.do("mmap", at or self.reserve(length), length, prot, flags, fd, offset)
+        return self.do("mmap", at or self.hole(length), length, prot, flags, fd, offset)
 
     def map_small(self, length, **options):
         """Like map(), but it gets no huge pages whatever the machine's setting."""
