@@ -17,4 +17,4 @@ struct command {
 
 extern const struct command trace_command;
 extern const struct command record_command, report_command;
-extern const struct command doctor_command;
+extern const struct command demo_command, doctor_command;

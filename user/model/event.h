@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/figures.h"
 #include "terms.h"
 
 enum event_type {
@@ -29,6 +30,7 @@ enum event_type {
 	EVENT_TICK,	 /* only the time: nothing earlier is still to come */
 	EVENT_KEPT_AREA, /* these two rebuild a process from a snapshot of a model */
 	EVENT_KEPT_PAGES,
+	EVENT_LESSON, /* for `memfault demo` alone: it changes nothing in the model */
 };
 
 /* Who did something, and how. It has no padding, so it can be compared and pooled as bytes. */
@@ -149,6 +151,24 @@ struct kept_pages_event {
 	struct origin adviser; /* of lazy pages */
 };
 
+enum lesson_part {
+	LESSON_TITLE,	    /* `detail` is the lesson's name */
+	LESSON_STEP,	    /* the code about to run; `detail` asks what it will do */
+	LESSON_RANGE,	    /* the name of a range to show, with what smaps says of it */
+	LESSON_EXPLANATION, /* ends a step */
+	LESSON_REMARK,
+	LESSON_SKIP, /* why the rest cannot be shown on this machine */
+	LESSON_END,
+};
+
+struct lesson_event {
+	enum lesson_part part;
+	const char *text, *detail;
+	uint64_t start, end;
+	uint64_t mapped_bytes;
+	struct figures figures; /* only those to show */
+};
+
 struct event {
 	enum event_type type;
 	uint32_t process; /* counted from 1 and never reused, unlike a pid; kept across exec */
@@ -169,6 +189,7 @@ struct event {
 		struct audit_event audit;
 		struct kept_area_event kept_area;
 		struct kept_pages_event kept_pages;
+		struct lesson_event lesson;
 		uint64_t lost; /* how many more records were lost */
 	};
 };

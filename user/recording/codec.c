@@ -222,6 +222,24 @@ static void code_kept_pages(struct coder *coder, struct event *event)
 		code_origin(coder, &kept->adviser);
 }
 
+static void code_lesson(struct coder *coder, struct event *event)
+{
+	struct lesson_event *lesson = &event->lesson;
+
+	CODE_UP_TO(coder, lesson->part, LESSON_END);
+	lesson->text = code_text(coder, lesson->text);
+	lesson->detail = code_text(coder, lesson->detail);
+	if (lesson->part != LESSON_RANGE)
+		return;
+	lesson->start = code_address(coder, lesson->start);
+	lesson->end = code_near(coder, lesson->end, lesson->start);
+	CODE(coder, lesson->mapped_bytes);
+	CODE_UP_TO(coder, lesson->figures.known, FIGURE_BIT(FIGURE_COUNT) - 1);
+	for (int figure = 0; figure < FIGURE_COUNT; figure++)
+		if (figures_have(&lesson->figures, figure))
+			CODE(coder, lesson->figures.bytes[figure]);
+}
+
 static void code_nothing(struct coder *coder UNUSED, struct event *event UNUSED)
 {
 }
@@ -236,6 +254,7 @@ static event_codec *const codecs[] = {
 	[EVENT_CALL] = code_call,	    [EVENT_AUDIT] = code_audit,
 	[EVENT_LOST] = code_lost,	    [EVENT_TICK] = code_nothing,
 	[EVENT_KEPT_AREA] = code_kept_area, [EVENT_KEPT_PAGES] = code_kept_pages,
+	[EVENT_LESSON] = code_lesson,
 };
 
 static void code_head(struct coder *coder, struct event *event)

@@ -217,3 +217,22 @@ void line_print(const struct output *output, const struct model *model, const st
 	print_notes(output, model, line);
 	fputc('\n', out);
 }
+
+void line_print_brief(const struct output *output, const struct model *model,
+		      const struct line *line)
+{
+	FILE *out = output->stream;
+	int width = fprintf(out, "%s", verb_of(line));
+
+	if (line->count > 1 && line->key.type != LINE_LOST)
+		width += fprintf(out, " x%" PRIu64, line->count);
+	fprintf(out, "%*s", MAX(BRIEF_EVENT_COLUMNS - width, 1), "");
+	print_subject(output, model, line);
+	if (line->change_pages)
+		fprintf(out, "  %s%s%s",
+			output_colour(output, line->change_pages < 0 ? COLOUR_LOSS : COLOUR_GAIN),
+			units_change(line->change_pages * (int64_t)model_page_size(model)),
+			output_colour(output, COLOUR_RESET));
+	print_notes(output, model, line);
+	fputc('\n', out);
+}

@@ -55,5 +55,10 @@ struct line {
 	size_t previous; /* 1 + the index of the line before it about the same mapping, or 0 */
 };
 
+#define BRIEF_EVENT_COLUMNS 11
+
 void line_print_header(const struct output *output);
 void line_print(const struct output *output, const struct model *model, const struct line *line);
+/* Without the time, the thread and the resident size. */
+void line_print_brief(const struct output *output, const struct model *model,
+		      const struct line *line);

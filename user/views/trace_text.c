@@ -294,6 +294,24 @@ static int compare_lines(const void *a, const void *b)
 	return COMPARE(((const struct line *)a)->order, ((const struct line *)b)->order);
 }
 
+static void forget_lines(struct trace_text *text)
+{
+	text->lines.count = 0;
+	table_free(&text->latest);
+	table_for_each(open, &text->open_calls)
+		open->number = 0;
+}
+
+size_t trace_text_take(struct trace_text *text, const struct line **lines)
+{
+	size_t count = text->lines.count;
+
+	array_sort(&text->lines, compare_lines);
+	*lines = text->lines.items;
+	forget_lines(text);
+	return count;
+}
+
 void trace_text_flush(struct trace_text *text)
 {
 	uint64_t now = model_now(text->model);
@@ -311,10 +329,7 @@ void trace_text_flush(struct trace_text *text)
 	text->allowance = MIN(text->allowance - MIN(text->allowance, text->lines.count) + earned,
 			      BURST_LINES);
 	text->flushed_ns = now;
-	text->lines.count = 0;
-	table_free(&text->latest);
-	table_for_each(open, &text->open_calls)
-		open->number = 0;
+	forget_lines(text);
 }
 
 void trace_text_tick(struct trace_text *text)

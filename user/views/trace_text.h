@@ -3,6 +3,7 @@
 
 #include "base/output.h"
 #include "views/filter.h"
+#include "views/line.h"
 #include "views/trace_stacks.h"
 
 struct trace_text;
@@ -15,3 +16,5 @@ void trace_text_free(struct trace_text *text);
 /* Prints the lines that have waited long enough. */
 void trace_text_tick(struct trace_text *text);
 void trace_text_flush(struct trace_text *text);
+/* For a view that prints lines itself: hands over those waiting, valid until the next change. */
+size_t trace_text_take(struct trace_text *text, const struct line **lines);

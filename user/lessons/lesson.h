@@ -1,0 +1,66 @@
+/*
+ * What a lesson is written with. It runs in a traced process of its own, with huge pages turned
+ * off, and each function here waits until its part has been shown.
+ */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "base/util.h"
+#include "model/figures.h"
+
+struct lesson {
+	const char *name, *title;
+	void (*run)(void);
+};
+
+/* In teaching order, and ending with NULL. The first is the default. */
+extern const struct lesson *const lessons[];
+const struct lesson *lesson_find(const char *name);
+
+#define PAGE ((size_t)getpagesize())
+
+/* Shows the statements, asks the question, and runs them. What they declare stays in scope. */
+#define STEP(question, ...)                 \
+	lesson_ask(#__VA_ARGS__, question); \
+	__VA_ARGS__
+
+void lesson_ask(const char *code, const char *question);
+
+struct lesson_range {
+	const char *name;
+	const void *start; /* the range is widened to whole pages */
+	size_t size;
+	uint32_t figures; /* FIGURE_BIT()s to show beside VIRT and RSS */
+	pid_t pid;	  /* 0: the caller */
+};
+
+/*
+ * Has the step show this range: its events, its picture and its figures. Returns all that smaps
+ * says of it. The arguments are the fields of a struct lesson_range.
+ */
+#define SHOW(...) lesson_show(&(struct lesson_range){ __VA_ARGS__ })
+struct figures lesson_show(const struct lesson_range *range);
+
+/* Ends the step. */
+void lesson_explain(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Says something between steps. */
+void lesson_remark(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Ends the lesson early, because this machine lacks something. */
+_Noreturn void lesson_skip(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Skips the rest, with errno's reason, unless the attempt to `action` succeeded. */
+static inline void lesson_need(bool succeeded, const char *action)
+{
+	if (!succeeded)
+		lesson_skip("This process cannot %s here: %s.", action, strerror(errno));
+}
+
+/* Whether a file of the kernel's, such as a setting in /sys, has this text near its start. */
+bool lesson_file_has(const char *path, const char *text);
+
+#define THP_SETTING "/sys/kernel/mm/transparent_hugepage/enabled"

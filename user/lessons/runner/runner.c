@@ -1,0 +1,149 @@
+#include "lessons/runner/runner.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/diag.h"
+#include "lessons/runner/child.h"
+#include "lessons/runner/message.h"
+#include "proc/smaps.h"
+#include "views/words.h"
+
+struct run {
+	const struct runner *runner;
+	const struct lesson *lesson;
+	pid_t pid;
+	int socket;
+};
+
+static int start(struct run *run)
+{
+	char *argv[] = { "memfault", "demo", CHILD_FLAG, (char *)run->lesson->name, NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+
+	/* Inherited as ignored, it would have the kernel throw the exit status away. */
+	signal(SIGCHLD, SIG_DFL);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], MESSAGE_SOCKET);
+
+	/* Without the caller's environment, which could preload another malloc or tune this one. */
+	int err =
+		-posix_spawn(&run->pid, "/proc/self/exe", &actions, NULL, argv, (char *[]){ NULL });
+
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	if (err)
+		close(ends[0]);
+	run->socket = ends[0];
+	return err;
+}
+
+/* Returns 1 with a message, or 0 once the lesson's processes have all gone. */
+static int receive(const struct run *run, struct message *message)
+{
+	struct tracer *tracer = run->runner->tracer;
+	struct pollfd ready[] = { { run->socket, POLLIN }, { tracer_fd(tracer), POLLIN } };
+
+	while (poll(ready, ARRAY_SIZE(ready), TRACER_POLL_MS) <= 0 || !ready[0].revents) {
+		int err = tracer_poll(tracer);
+
+		if (err)
+			return err;
+	}
+	if (recv(run->socket, message, sizeof(*message), 0) != sizeof(*message))
+		return 0;
+	message->text[sizeof(message->text) - 1] = '\0';
+	message->detail[sizeof(message->detail) - 1] = '\0';
+	return 1;
+}
+
+/* Adds up the kernel's areas in the range. One that reaches outside it will show as a mismatch. */
+static int measure(const struct message *message, struct lesson_event *event, struct figures *all)
+{
+	struct smaps smaps = { 0 };
+	int err = smaps_read(&smaps, (uint32_t)message->pid);
+
+	array_for_each(area, &smaps.areas) {
+		if (area->end <= message->start || area->start >= message->end)
+			continue;
+		event->mapped_bytes += area->end - area->start;
+		figures_add(all, &area->figures);
+	}
+	smaps_free(&smaps);
+	event->start = message->start;
+	event->end = message->end;
+	event->figures = *all;
+	event->figures.known = message->figures;
+	if (err)
+		diag_print("cannot read /proc/%d/smaps: %s; check that /proc is mounted",
+			   message->pid, diag_reason(err));
+	return err;
+}
+
+static int pass_on(const struct run *run, const struct message *message, struct figures *answer)
+{
+	const struct runner *runner = run->runner;
+	struct event event = { .type = EVENT_LESSON,
+			       .lesson = { message->part, message->text, message->detail } };
+	int err = message->part == LESSON_TITLE
+			  ? tracer_attach(runner->tracer, &(uint32_t){ (uint32_t)run->pid }, 1)
+			  : tracer_settle(runner->tracer);
+
+	if (!err && message->part == LESSON_RANGE) {
+		const struct process *process =
+			model_find_pid(runner->model, (uint32_t)message->pid);
+
+		event.process = process ? process->id : 0;
+		err = measure(message, &event.lesson, answer);
+	}
+	if (err)
+		return err;
+	event.time_ns = model_now(runner->model);
+	model_apply(runner->model, &event);
+	return runner->shown(runner->context, &event.lesson);
+}
+
+static int converse(const struct run *run)
+{
+	struct message message;
+	int got;
+
+	while ((got = receive(run, &message)) == 1) {
+		struct figures answer = { 0 };
+		int err = pass_on(run, &message, &answer);
+
+		if (err)
+			return err;
+		send(run->socket, &answer, sizeof(answer), MSG_NOSIGNAL);
+	}
+	return got;
+}
+
+int runner_run(const struct runner *runner, const struct lesson *lesson)
+{
+	struct run run = { .runner = runner, .lesson = lesson };
+	int status = -1, err = start(&run);
+
+	if (err)
+		return diag_fail(
+			err,
+			"cannot start the lesson's process: %s; check that the user who runs it may execute memfault",
+			diag_reason(err));
+	err = converse(&run);
+	/* With the socket closed, a process that is still there exits at its next message. */
+	close(run.socket);
+	waitpid(run.pid, &status, 0);
+	if (!err && status)
+		return diag_fail(
+			-ECHILD,
+			"the process of lesson '%s' ended early (%s); check its limits with 'ulimit -a'",
+			lesson->name, words_status(status));
+	return err ? err
+		   : pass_on(&run, &(struct message){ .part = LESSON_END }, &(struct figures){ 0 });
+}
