@@ -32,6 +32,23 @@ static __always_inline __u64 address_of(const void *pointer)
 	return address;
 }
 
+/* Since 6.2 a number can be cast to a pointer and read with one instruction, not a helper call. */
+const volatile bool can_cast;
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+
+/* 0 if nothing is mapped there. */
+static __always_inline __u64 read_kernel_word(__u64 address)
+{
+	__u64 word = 0;
+
+	if (can_cast)
+		return ((struct range *)bpf_rdonly_cast((void *)address,
+							bpf_core_type_id_kernel(struct range)))
+			->start;
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
 /* The number of a struct pid in the PID namespace at `level`, or 0 if it lies outside. */
 static __always_inline __u32 pid_at_level(const struct pid *pid, __u32 level)
 {

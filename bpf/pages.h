@@ -28,8 +28,7 @@ static __always_inline struct leaf walk_to(__u64 root, __u64 address)
 		if (level >= paging.levels)
 			continue;
 		leaf.shift = page_shift + level * TABLE_BITS;
-		bpf_probe_read_kernel(&leaf.entry, sizeof(leaf.entry),
-				      (void *)table_slot(leaf.table, address, leaf.shift));
+		leaf.entry = read_kernel_word(table_slot(leaf.table, address, leaf.shift));
 		if (!entry_is_table(leaf.entry)) {
 			leaf.table = 0;
 			break;
@@ -51,7 +50,12 @@ __noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
 		__u64 index = address >> page_shift & (TABLE_ENTRIES - 1);
 		__u64 first = MIN(MAX(index, 1), TABLE_ENTRIES - 2) - 1, three[3];
 
-		bpf_probe_read_kernel(three, sizeof(three), (__u64 *)leaf.table + first);
+		if (can_cast)
+			for (int i = 0; i < 3; i++)
+				three[i] =
+					read_kernel_word(leaf.table + (first + i) * sizeof(__u64));
+		else
+			bpf_probe_read_kernel(three, sizeof(three), (__u64 *)leaf.table + first);
 		entry = index == first ? three[0] : index == first + 1 ? three[1] : three[2];
 		glimpse->entry = entry_classify(entry);
 		glimpse->company = entry_is_present(three[0]) + entry_is_present(three[1]) +

@@ -20,6 +20,11 @@ struct list_head {
 	struct list_head *next;
 };
 
+/* Any type that begins with a word would do, to read one through. */
+struct range {
+	__u64 start;
+};
+
 /* Tasks */
 
 #define PF_EXITING 0x00000004

@@ -22,6 +22,7 @@ int features_detect(struct features *features)
 	if (!btf)
 		return -errno;
 	*features = (struct features){
+		.casts = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0,
 		.fault_tracepoints = btf__find_by_name_kind(btf, "btf_trace_page_fault_user",
 							    BTF_KIND_TYPEDEF) > 0,
 	};

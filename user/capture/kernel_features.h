@@ -5,6 +5,7 @@
 
 struct features {
 	bool fault_tracepoints;
+	bool casts; /* bpf_rdonly_cast() */
 	const char
 		*missing; /* the first thing that the tracer needs and the kernel lacks, or NULL */
 };

@@ -15,21 +15,20 @@
 /* Room for the copies that a storm makes while the reader is opening a large binary. */
 #define DEFAULT_STACKS_BUFFER_BYTES (64 * MIB)
 
-static int check_kernel(const struct tracer_options *options, bool *use_tracepoints)
+static int check_kernel(const struct tracer_options *options, struct features *features)
 {
-	struct features features;
-	int err = features_detect(&features);
+	int err = features_detect(features);
 
 	if (err)
 		return diag_fail(
 			err,
 			"%s is not the kernel's BTF; use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
 			loader_btf_path());
-	if (features.missing)
+	if (features->missing)
 		return diag_fail(-ENOTSUP,
 				 "this kernel lacks %s; boot one that has it, such as Debian 12's",
-				 features.missing);
-	*use_tracepoints = features.fault_tracepoints && !options->perf_faults;
+				 features->missing);
+	features->fault_tracepoints &= !options->perf_faults;
 	return 0;
 }
 
@@ -45,8 +44,9 @@ static uint32_t ring_size(const struct tracer_options *options)
 }
 
 static void configure(struct tracer_bpf *skeleton, const struct tracer_options *options,
-		      bool use_tracepoints)
+		      const struct features *features)
 {
+	bool use_tracepoints = features->fault_tracepoints;
 	uint32_t ring_bytes = ring_size(options);
 	struct bpf_program *program;
 
@@ -55,6 +55,7 @@ static void configure(struct tracer_bpf *skeleton, const struct tracer_options *
 	skeleton->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
 	skeleton->rodata->cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 	skeleton->rodata->faults_begin_at_tracepoints = use_tracepoints;
+	skeleton->rodata->can_cast = features->casts;
 	syscalls_fill_table(skeleton->rodata->call_of);
 	if (options->stacks) {
 		skeleton->rodata->takes_stacks = true;
@@ -91,17 +92,17 @@ static int attach(struct probes *probes, bool use_tracepoints)
 int probes_open(struct probes *probes, const struct tracer_options *options)
 {
 	struct bpf_object_open_opts open_options;
-	bool use_tracepoints = false;
+	struct features features = { 0 };
 	int err = loader_prepare(&open_options, options->verbose);
 
 	if (!err)
-		err = check_kernel(options, &use_tracepoints);
+		err = check_kernel(options, &features);
 	if (err)
 		return err;
 	probes->skeleton = tracer_bpf__open_opts(&open_options);
 	if (!probes->skeleton)
 		return loader_fail(-errno, "open the BPF programs");
-	configure(probes->skeleton, options, use_tracepoints);
+	configure(probes->skeleton, options, &features);
 	err = tracer_bpf__load(probes->skeleton);
 	if (err)
 		return loader_fail(err, "load the BPF programs");
@@ -113,9 +114,9 @@ int probes_open(struct probes *probes, const struct tracer_options *options)
 	if (options->verbose)
 		diag_print(
 			"faults begin at %s; page tables have %u levels; the ring holds %u bytes",
-			use_tracepoints ? "tracepoints" : "perf events",
+			features.fault_tracepoints ? "tracepoints" : "perf events",
 			probes->skeleton->bss->paging.levels, ring_size(options));
-	return attach(probes, use_tracepoints);
+	return attach(probes, features.fault_tracepoints);
 }
 
 void probes_close(struct probes *probes)
