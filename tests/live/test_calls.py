@@ -84,7 +84,8 @@ def test_populating_that_fails_half_way(target):
     start = target.map_small(MIB)
     target.do("munmap", start + 10 * PAGE, PAGE)
     assert target.attempt("madvise", start, MIB, MADV_POPULATE_WRITE) == -errno.ENOMEM
-    assert target.check().resident(start, MIB).total() == 10
+    # Some kernels stop at the hole, and others go on past it.
+    assert target.check().resident(start, MIB, cause="populate").total() in (10, PAGES - 1)
 
 
 def test_mlockall_populates_now_and_later(target):

@@ -1,4 +1,4 @@
-"""What a person reads: live lines, filters, colour, the summary and the doctor."""
+"""What a person reads: live lines, filters, colour, the summary, the demo and the doctor."""
 import contextlib
 import os
 import pty
@@ -148,6 +148,16 @@ def test_filters_choose_lines_and_leave_the_summary_whole(trace, workload, disk_
     assert " ".join(map(steps, traces)) == "wzfZr wz f wzZr w r zfZ z"
     for records in traces:
         assert records.process(workload.pid)["resident_pages"] == resident_pages(workload.pid)
+
+
+def test_the_demo_shows_no_page_and_then_one():
+    result = memfault("demo")
+    assert (result.returncode, result.stderr) == (0, "")
+    figures = re.findall(r"(memfault|smaps) +VIRT 1.0 GiB +RSS (\d+ \w+)", result.stdout)
+    assert figures == [("memfault", "0 B"), ("smaps", "0 B"),
+                       ("memfault", ONE_PAGE), ("smaps", ONE_PAGE)]
+    before, after = re.findall(r"array +\[(.*)\]", result.stdout)
+    assert [cell for cell in range(len(after)) if after[cell] != before[cell]] == [len(after) // 2]
 
 
 def test_the_doctor_finds_that_root_can_trace():
