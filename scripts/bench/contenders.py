@@ -1,0 +1,95 @@
+"""Runs one load under one tracer, and measures both."""
+import dataclasses
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Sequence
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+MEMFAULT = str(BUILD / "memfault")
+STORM = str(BUILD / "tests" / "programs" / "storm")
+MIB = 1 << 20
+OUTPUT = "output"  # in the current folder, which is a scratch one
+
+PERF = ["perf", "record", "-q", "-e", "page-faults", "-c", "1", "-d", "-o", OUTPUT]
+RECORD = [MEMFAULT, "record", "-o", OUTPUT]
+CONTENDERS = {
+    "bare": [],
+    "trace": [MEMFAULT, "-o", OUTPUT, "--"],
+    "record --no-stacks": [*RECORD, "--no-stacks", "--"],
+    "record": [*RECORD, "--"],
+    "heatmap": [MEMFAULT, "heatmap", "-o", OUTPUT, "--"],
+    "perf": [*PERF, "--"],
+    "perf -g": [*PERF, "-g", "--"],
+    "perf dwarf": [*PERF, "--call-graph", "dwarf", "--"],
+    "bpftrace": ["bpftrace", "-o", OUTPUT, "-e",
+                 "software:page-faults:1 /pid == cpid/ { @[ustack] = count(); }", "-c"],
+}
+
+
+@dataclasses.dataclass
+class Result:
+    ns: float  # for one operation
+    operations: float
+    cpu_s: float  # the tracer's own, up to the load's end
+    peak_bytes: float
+    file_bytes: float
+    lost: float
+
+
+def is_installed(name: str) -> bool:
+    return not CONTENDERS[name] or shutil.which(CONTENDERS[name][0]) is not None
+
+
+def own_cost(pid: int) -> tuple[float, int]:
+    """A process's CPU seconds, all threads together, and its peak RSS."""
+    cpu_ns = sum(int(path.read_text().split()[0])
+                 for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    status = Path(f"/proc/{pid}/status").read_text()
+    return cpu_ns / 1e9, int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
+def count_lost(name: str) -> int:
+    if name.startswith("record"):
+        report = subprocess.check_output([MEMFAULT, "report", "--format", "json", OUTPUT])
+        return int(json.loads(report.splitlines()[-1])["lost"])
+    if name.startswith("perf"):
+        stats = subprocess.run(["perf", "report", "--stats", "-i", OUTPUT], text=True,
+                               capture_output=True).stdout
+        found = re.findall(r"LOST_SAMPLES events: +(\d+)$", stats, re.MULTILINE)
+    else:
+        found = re.findall(r"lost ([\d,]+) event", Path(OUTPUT).read_text(errors="replace"))
+    return int(found[-1].replace(",", "")) if found else 0
+
+
+def run(name: str, load: Sequence[str]) -> Result:
+    Path(OUTPUT).unlink(missing_ok=True)
+    command = [" ".join([STORM, *load])] if name == "bpftrace" else [STORM, *load]
+    with subprocess.Popen([*CONTENDERS[name], *command], text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracer:
+        assert tracer.stdout
+        line = next((line for line in tracer.stdout if line.startswith("result ")), None)
+        if not line:
+            raise RuntimeError(f"{name} did not run '{' '.join(load)}'")
+        time.sleep(0.1)  # for the tracer to catch up
+        cpu_s, peak_bytes = own_cost(tracer.pid)
+        tracer.communicate("\n")
+    ns, operations = map(float, line.split()[1:])
+    if name == "bare":
+        return Result(ns, operations, 0, 0, 0, 0)
+    return Result(ns, operations, cpu_s, peak_bytes, Path(OUTPUT).stat().st_size, count_lost(name))
+
+
+def race(names: Sequence[str], load: Sequence[str], rounds: int) -> dict[str, Result]:
+    """Medians over rounds in which each contender has a turn; but the worst for losses."""
+    results: dict[str, list[Result]] = {name: [] for name in names}
+    for turn in range(rounds):
+        for name in names if turn % 2 else reversed(names):
+            results[name].append(run(name, load))
+    return {name: dataclasses.replace(
+        Result(*map(statistics.median, zip(*map(dataclasses.astuple, runs)))),
+        lost=max(one.lost for one in runs)) for name, runs in results.items()}
