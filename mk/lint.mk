@@ -5,14 +5,14 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 LINT := $(BUILD)/lint
 
-LINTED := $(or $(FILES),$(shell find $(wildcard .ci bpf include scripts tests user vmlinux) -type f))
+LINTED := $(or $(FILES),$(shell find $(wildcard .ci bpf include packaging scripts tests user vmlinux) -type f))
 # $(call scripts_for,PATTERN): the files without a suffix whose #! line matches.
 scripts_for = $(shell awk 'FNR == 1 && /^\043!.*$(1)/ { print FILENAME } { nextfile }' /dev/null \
 	$(foreach file,$(LINTED),$(if $(suffix $(notdir $(file))),,$(file))))
 
 C_FILES := $(filter %.c %.h,$(LINTED))
 LINT_STAMPS := $(C_FILES:%=$(LINT)/%.format) \
-	$(patsubst %,$(LINT)/%.shellcheck,$(filter %.sh,$(LINTED)) $(call scripts_for,sh$$)) \
+	$(patsubst %,$(LINT)/%.shellcheck,$(filter %.sh %.bash,$(LINTED)) $(call scripts_for,sh$$)) \
 	$(patsubst %,$(LINT)/%.flake8,$(filter %.py,$(LINTED)) $(call scripts_for,python)) \
 	$(patsubst %,$(LINT)/%.tidy,$(filter %.c,$(C_FILES)))
 
