@@ -14,6 +14,7 @@ from harness import (GIB, MEMFAULT, MIB, PAGE, Workload, assert_one_line, freeze
 from harness.account import assert_agrees, kill_with_smaps, record_errors
 from harness.linux import MADV_DONTNEED, MAP_SHARED, PROT_NONE, PROT_READ
 from harness.memory import cached_file
+from harness.process import only_child
 from harness.stage import catch_up, converge
 
 BIG_ARRAY = """
@@ -24,21 +25,6 @@ print(ctypes.addressof(ctypes.c_char.from_buffer(array)), flush=True)
 for line in sys.stdin:
     array[int(line)] = 1
 """
-
-
-def only_child(pid):
-    def children():
-        stats = (path.parent for path in Path("/proc").glob("[0-9]*/stat"))
-        return [int(folder.name) for folder in stats if parent_of(folder) == pid]
-
-    def parent_of(folder):
-        try:
-            return int((folder / "stat").read_bytes().rpartition(b") ")[2].split()[1])
-        except OSError:
-            return None
-
-    child, = wait_until(children, f"a child of {pid}")
-    return child
 
 
 def programs_of(pid):

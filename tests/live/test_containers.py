@@ -3,7 +3,7 @@ import pytest
 
 from harness import MIB, Workload, program
 from harness.account import assert_agrees, kill_with_smaps
-from test_attach import only_child
+from harness.process import only_child
 
 pytestmark = pytest.mark.host_only
 
@@ -25,6 +25,7 @@ def test_it_traces_and_names_a_process_in_another_container(trace, spawn, tmp_pa
     tracer = trace("--stacks", "-p", workload.pid, prefix=container)
     start = workload.map_small(MIB)
     workload.store(start)
+    tracer.wait_for(type="resident", start=start)
     areas = kill_with_smaps(pid)
     records = tracer.result()
 

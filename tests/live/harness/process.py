@@ -44,6 +44,21 @@ def freeze(pid):
     wait_until(lambda: set(states()) <= {b"T", b"Z"}, f"pid {pid} to stop")
 
 
+def only_child(pid):
+    def children():
+        stats = (path.parent for path in Path("/proc").glob("[0-9]*/stat"))
+        return [int(folder.name) for folder in stats if parent_of(folder) == pid]
+
+    def parent_of(folder):
+        try:
+            return int((folder / "stat").read_bytes().rpartition(b") ")[2].split()[1])
+        except OSError:
+            return None
+
+    child, = wait_until(children, f"a child of {pid}")
+    return child
+
+
 def _words(argv):
     return [word if isinstance(word, bytes) else str(word) for word in argv]
 
