@@ -316,11 +316,6 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 
 	if (!thread)
 		return 0;
-	/* It began before we attached. */
-	if (!thread->in_call) {
-		mark_stale(space);
-		return 0;
-	}
 
 	struct record_head head = head_for(thread, CAUSE_POPULATE, bpf_ktime_get_ns());
 	struct job *job = job_begin(LANE_CALL_EXIT, &head);
@@ -328,6 +323,16 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	if (!job)
 		return 0;
 	job->head.call = kind;
+	/* We missed its start: it began before we attached, or a seccomp filter refused it. */
+	if (!thread->in_call) {
+		call.start = call.args[0];
+		call.length = call.args[1];
+		if (call.error)
+			report_call(job, space, &call);
+		else
+			mark_stale(space);
+		return 0;
+	}
 	track_code(&space->code, task->mm, kind);
 	job->head.stack = stack_token(space);
 	call.extent = thread->call_extent;
