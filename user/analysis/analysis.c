@@ -2,11 +2,12 @@
 
 #include "analysis/charges.h"
 #include "base/pool.h"
+#include "model/annotations.h"
 
 #define RECENT_CELLS 256
 #define TELLING_FLAGS (AREA_ANONYMOUS | AREA_SHMEM | AREA_HEAP | AREA_STACK)
 
-_Static_assert(sizeof(struct cell_key) == 40, "a cell's key must have no padding");
+_Static_assert(sizeof(struct cell_key) == 48, "a cell's key must have no padding");
 
 struct analysis {
 	struct analysis_options options;
@@ -23,28 +24,31 @@ struct analysis {
 		*current; /* the included process of the latest change, and its charges */
 	struct charges *current_charges;
 	uint64_t live, peak, peaks;
+	struct extent relabelled; /* by the latest event; it has no process if there is none */
 };
 
 static bool is_cell_of(const struct cell *cell, const struct process *process,
-		       const struct area *area, uint64_t part, const struct origin *origin,
-		       enum role role)
+		       const struct area *area, uint64_t part, const char *label,
+		       const struct origin *origin, enum role role)
 {
 	const struct cell_key *key = &cell->key;
 
-	return key->part == part && cell->process == process && key->origin.tid == origin->tid &&
-	       key->origin.stack == origin->stack && key->origin.cause == origin->cause &&
-	       key->origin.call == origin->call && key->origin.advice == origin->advice &&
-	       key->name == area->name && key->mapper == area->mapping->mapped_by.stack &&
+	return key->part == part && key->label == label && cell->process == process &&
+	       key->origin.tid == origin->tid && key->origin.stack == origin->stack &&
+	       key->origin.cause == origin->cause && key->origin.call == origin->call &&
+	       key->origin.advice == origin->advice && key->name == area->name &&
+	       key->mapper == area->mapping->mapped_by.stack &&
 	       key->committer == area->committed_by.stack &&
 	       key->flags == (area->flags & TELLING_FLAGS) && key->role == role;
 }
 
 static uint32_t look_up_cell(struct analysis *analysis, const struct process *process,
-			     const struct area *area, uint64_t part, const struct origin *origin,
-			     enum role role)
+			     const struct area *area, uint64_t part, const char *label,
+			     const struct origin *origin, enum role role)
 {
 	struct cell_key key = {
 		.part = part,
+		.label = label,
 		.process = process->id,
 		.origin = *origin,
 		.name = area->name,
@@ -68,12 +72,15 @@ static inline struct cell *find_cell(struct analysis *analysis, const struct ext
 	static const struct area nowhere = { .mapping = (struct mapping *)&unknown };
 	const struct area *area = extent->area ? extent->area : &nowhere;
 	const struct mapping *mapping = area->mapping;
+	const char *label =
+		annotations_refine(extent->model, extent->process, &extent->label, origin->stack)
+			->name;
 	uint32_t *recent =
 		&analysis->recent[(origin->stack * 10 + origin->tid * 38 + role) % RECENT_CELLS];
 
 	if (!*recent || !is_cell_of(&analysis->result.cells.items[*recent - 1], extent->process,
-				    area, part, origin, role))
-		*recent = look_up_cell(analysis, extent->process, area, part, origin, role);
+				    area, part, label, origin, role))
+		*recent = look_up_cell(analysis, extent->process, area, part, label, origin, role);
 
 	struct cell *cell = &analysis->result.cells.items[*recent - 1];
 
@@ -87,6 +94,8 @@ static inline struct cell *find_cell(struct analysis *analysis, const struct ext
 static uint64_t first_part(const struct analysis *analysis, struct extent *extent, uint64_t end)
 {
 	extent->end = end;
+	extent->label = annotations_label(extent->model, extent->process, extent->area,
+					  extent->address, &extent->end);
 	return analysis->options.split ? analysis->options.split(extent) : 0;
 }
 
@@ -248,12 +257,27 @@ static void count_run(struct analysis *analysis, const struct extent *extent, ui
 		bytes;
 }
 
-static void count_ledger(struct analysis *analysis, const struct process *process,
-			 const struct ledger *ledger, enum role role)
+static void recharge_run(struct analysis *analysis, const struct extent *extent, uint64_t part,
+			 struct page page, enum role role)
 {
+	charges_remove(analysis->current_charges, extent->address >> analysis->page_shift,
+		       extent->end >> analysis->page_shift, discharge, analysis);
+	charge(analysis, extent,
+	       find_cell(analysis, extent, part, model_owner(extent->model, page.owner), role));
+}
+
+typedef void run_visitor(struct analysis *analysis, const struct extent *extent, uint64_t part,
+			 struct page page, enum role role);
+
+/* Visits the resident pages in the range that the role's ledger has. */
+static void visit_ledger(struct analysis *analysis, struct extent range, enum role role,
+			 run_visitor *visit)
+{
+	const struct process *process = range.process;
+	const struct ledger *ledger = role == ROLE_OWNER ? process->ledger : process->advisers;
 	unsigned int shift = analysis->page_shift;
 
-	ledger_for_each(run, ledger, 0, UINT64_MAX >> shift) {
+	ledger_for_each(run, ledger, range.address >> shift, range.end >> shift) {
 		struct extent extent = { analysis->result.model, process };
 		uint64_t end = (run.first + run.count) << shift;
 
@@ -265,8 +289,8 @@ static void count_ledger(struct analysis *analysis, const struct process *proces
 			uint64_t edge = next ? (inside ? next->end : next->start) : end;
 
 			extent.area = inside ? next : NULL;
-			count_run(analysis, &extent, first_part(analysis, &extent, MIN(edge, end)),
-				  run.page, role);
+			visit(analysis, &extent, first_part(analysis, &extent, MIN(edge, end)),
+			      run.page, role);
 		}
 	}
 }
@@ -296,8 +320,10 @@ static void find_sparsest(struct analysis *analysis, const struct process *proce
 /* What a process holds at the window's end, or at its own if that comes first. */
 static void take_stock(struct analysis *analysis, const struct process *process)
 {
-	count_ledger(analysis, process, process->ledger, ROLE_OWNER);
-	count_ledger(analysis, process, process->advisers, ROLE_RELEASER);
+	struct extent all = { .process = process, .end = UINT64_MAX };
+
+	visit_ledger(analysis, all, ROLE_OWNER, count_run);
+	visit_ledger(analysis, all, ROLE_RELEASER, count_run);
 	find_sparsest(analysis, process);
 	*array_push(&analysis->result.processes) = process;
 }
@@ -344,10 +370,31 @@ static void on_change(void *context, const struct change *change)
 		follow_exit(analysis, change->process);
 }
 
+/* A label may come after its pages, as it does at attach. Their part in the peak goes with it. */
+static void follow_label(struct analysis *analysis)
+{
+	struct extent range = analysis->relabelled;
+
+	analysis->relabelled.process = NULL;
+	if (!range.process || range.process->ended || !turn_to(analysis, range.process))
+		return;
+	visit_ledger(analysis, range, ROLE_OWNER, recharge_run);
+	if (analysis->open && analysis->live == analysis->peak)
+		mark_peak(analysis, analysis->result.peak_ns);
+}
+
 static void on_event(void *context, const struct event *event)
 {
 	struct analysis *analysis = context;
 
+	/* A tap comes before the model, so an event has had its effect only at the next one. */
+	follow_label(analysis);
+	if (event->type == EVENT_LABEL && event->label.label.name)
+		analysis->relabelled =
+			(struct extent){ .process = model_process(analysis->result.model,
+								  event->process),
+					 .address = event->label.start,
+					 event->label.end };
 	/* A page's birth is known to the millisecond. A flight recording starts after time 0. */
 	if (event->type == EVENT_START)
 		analysis->result.from_ns =
@@ -361,6 +408,7 @@ struct analysis *analysis_new(struct model *model, const struct analysis_options
 
 	analysis->options = *options;
 	analysis->result.model = model;
+	analysis->result.label = options->label;
 	model_tap(model, on_event, analysis);
 	model_listen(model, on_change, analysis);
 	return analysis;
@@ -398,12 +446,17 @@ const struct analysis_result *analysis_finish(struct analysis *analysis)
 {
 	struct analysis_result *result = &analysis->result;
 
+	follow_label(analysis);
 	open_window(analysis);
 	model_for_each_process(process, result->model)
 		if (!process->ended && analysis_includes(analysis, process))
 			take_stock(analysis, process);
 	array_for_each(cell, &result->cells) {
 		catch_up(analysis, cell);
+		if (!label_matches(cell->key.label, analysis->options.label)) {
+			analysis->live -= cell->live;
+			cell->measures = (struct measures){ 0 };
+		}
 		if (cell->key.role == ROLE_OWNER)
 			measures_add(&result->totals, &cell->measures);
 	}

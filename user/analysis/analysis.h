@@ -16,7 +16,8 @@ enum role {
 
 /* It has no padding, so it can be pooled as bytes. */
 struct cell_key {
-	uint64_t part; /* what the splitter said */
+	uint64_t part;	   /* what the splitter said */
+	const char *label; /* its name */
 	uint32_t process;
 	struct origin origin;
 	uint32_t name;		    /* of the area */
@@ -46,6 +47,7 @@ struct extent {
 	const struct process *process;
 	const struct area *area;
 	uint64_t address, end;
+	struct label label; /* of them all */
 };
 
 /* Divides cells further. Returns the part that the extent begins in, and may lower its `end`. */
@@ -56,6 +58,7 @@ struct analysis_options {
 	const uint32_t *pids; /* only these processes; must outlive the analysis */
 	size_t pid_count;     /* 0: all */
 	splitter *split;      /* or NULL */
+	const char *label;    /* only pages with this label; or NULL */
 };
 
 /* Of the writable anonymous areas that were never half full, the one with the most left over. */
@@ -71,6 +74,7 @@ struct analysis_result {
 	struct measures totals;
 	uint64_t from_ns, to_ns, peak_ns;
 	uint64_t running_bytes; /* the part of `resident` in processes that have not exited */
+	const char *label;	/* only its pages were counted; or NULL */
 	bool has_stacks;
 	struct sparse_area sparsest;
 };

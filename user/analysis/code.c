@@ -65,8 +65,10 @@ static bool equals_any(const char *text, const char *const *words)
 bool code_is_go_between(const struct frame_event *frame)
 {
 	static const char *const modules[] = {
-		"libc.so", "libc-",	  "libpthread",	 "ld-musl",	"libstdc++",
-		"libc++",  "libjemalloc", "libtcmalloc", "libmimalloc", NULL,
+		"libc.so",     "libc-",		"libpthread",	       "ld-musl",
+		"libstdc++",   "libc++",	"libjemalloc",	       "libtcmalloc",
+		"libmimalloc", "libcoreclr.so", "libSystem.Native.so", "System.Private.CoreLib.dll",
+		NULL,
 	};
 	static const char *const functions[] = {
 		"malloc",   "calloc", "realloc", "free",    "sysmalloc",
@@ -79,6 +81,10 @@ bool code_is_go_between(const struct frame_event *frame)
 		"__rust_",	"__rdl_",	   "runtime.malloc", "runtime.mem", NULL,
 	};
 
+	/* A .NET method's name has its assembly in the middle. */
+	if (frame->function && (strstr(frame->function, " [System.Private.CoreLib] ") ||
+				strstr(frame->function, "::IL_STUB_")))
+		return true;
 	return (frame->module && begins_with_any(text_basename(frame->module), modules)) ||
 	       equals_any(frame->function, functions) || begins_with_any(frame->function, families);
 }

@@ -347,14 +347,22 @@ static void find_doubts(struct finder *finder, bool cut)
 		warn(finder, "cut", must_strdup("The recording is cut: its end is missing."));
 }
 
+static void find_label(struct finder *finder)
+{
+	add(finder, "overview", 0,
+	    must_format("Only pages labelled %s are counted here: %s at the end.",
+			finder->result->label, units_bytes(finder->totals[MEASURE_RESIDENT])));
+}
+
 finding_list findings_build(const struct analysis_result *result, bool cut)
 {
 	static void (*const finders[])(struct finder *) = {
-		find_overview, find_kill, find_owner, find_peak,   find_untouched,
-		find_churn,    find_lazy, find_huge,  find_copies, find_major_faults,
+		find_kill, find_owner, find_peak,   find_untouched,    find_churn,
+		find_lazy, find_huge,  find_copies, find_major_faults,
 	};
 	struct finder finder = { .result = result, .totals = result->totals.of };
 
+	(result->label ? find_label : find_overview)(&finder);
 	for (size_t i = 0; i < ARRAY_SIZE(finders); i++)
 		finders[i](&finder);
 	find_doubts(&finder, cut);

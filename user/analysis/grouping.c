@@ -118,6 +118,16 @@ static char *offset_name(const struct model *model, const struct cell *cell)
 	return must_format("%s +%" PRIu64 " MiB", name, (uint64_t)(cell->key.part / MIB));
 }
 
+static uint64_t label_identity(const struct cell *cell)
+{
+	return (uintptr_t)cell->key.label;
+}
+
+static char *label_name(const struct model *model UNUSED, const struct cell *cell)
+{
+	return must_strdup(cell->key.label);
+}
+
 static const struct grouping groupings[] = {
 	{ "function", "FIRST TOUCHED BY", .code = acting_code },
 	{ "stack", "FIRST TOUCHED BY", TRAIT_STACK, .code = acting_code },
@@ -129,6 +139,7 @@ static const struct grouping groupings[] = {
 	  thread_name },
 	{ "mapping", "MAPPING", TRAIT_PROCESS | TRAIT_MAPPING | TRAIT_FILE,
 	  .split = split_by_mapping, mapping_identity, mapping_name },
+	{ "label", "LABEL", .identity = label_identity, label_name },
 	{ "file", "FILE", TRAIT_FILE, .identity = file_identity, file_name },
 	{ "offset", "FILE AND OFFSET", TRAIT_FILE | TRAIT_OFFSET, .split = split_by_offset,
 	  offset_identity, offset_name },

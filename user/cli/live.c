@@ -9,6 +9,8 @@
 #include "base/signals.h"
 #include "base/units.h"
 #include "capture/launch.h"
+#include "runtimes/dotnet_names.h"
+#include "runtimes/labeller.h"
 
 /* Ctrl-C reaches a launched command too. This is its time to exit, so that we get its status. */
 #define GRACE_NS NS_PER_S
@@ -34,6 +36,10 @@ const struct option_spec live_capture_specs[] = {
 	  "download debug files from DEBUGINFOD_URLS" },
 	{ "perf-faults", 0, NULL, option_flag, offsetof(struct live_options, tracer.perf_faults),
 	  "use perf events in place of the fault tracepoints" },
+	{ "dotnet-names", 0, NULL, option_flag, offsetof(struct live_options, dotnet_names),
+	  "ask a running .NET process to name its methods" },
+	{ "no-labels", 0, NULL, option_flag, offsetof(struct live_options, no_labels),
+	  "do not read the target's memory to label it" },
 	{ 0 },
 };
 
@@ -42,6 +48,8 @@ struct run {
 	const struct live_hooks *hooks;
 	struct model *model;
 	struct tracer *tracer;
+	struct labeller *labeller; /* or NULL */
+	dotnet_names asked;
 	struct launch launch;
 	struct signals signals;
 	uint64_t deadline;		  /* by clock_now() */
@@ -60,6 +68,10 @@ int live_check_options(const struct command *command, struct live_options *optio
 	if (options->tracer.debuginfod && !options->tracer.stacks)
 		return options_usage_error(
 			command, "--debuginfod finds names for stacks, and none are being taken");
+	if (options->dotnet_names && (!options->tracer.stacks || !options->pids.count))
+		return options_usage_error(
+			command,
+			"--dotnet-names is for stacks with -p; a launched command has names anyway");
 	if (options->tracer.buffer_bytes > TRACER_BUFFER_MAX)
 		return options_usage_error(command, "--buffer can be at most %s",
 					   units_bytes(TRACER_BUFFER_MAX));
@@ -83,6 +95,14 @@ static int check_pids_exist(const id_list *pids)
 	return 0;
 }
 
+/* It takes none to read a command that we launched as the user whom we then become. */
+static uint64_t label_privileges(const struct live_options *options)
+{
+	if (options->no_labels || (options->command && privilege_under_sudo()))
+		return 0;
+	return PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH);
+}
+
 static int begin(struct run *run)
 {
 	const struct live_options *options = run->options;
@@ -90,20 +110,26 @@ static int begin(struct run *run)
 
 	if (!err && (err = signals_open(&run->signals, options->extra_signal)))
 		diag_print("cannot watch for signals: %s", diag_reason(err));
+	if (options->command && options->tracer.stacks)
+		dotnet_names_by_environment();
 	if (!err && options->command)
 		err = launch_hold(&run->launch,
 				  &(struct launch_options){ options->command,
 							    &run->signals.original_mask,
 							    options->command_stdout_to_stderr });
+	if (!options->no_labels)
+		run->labeller = labeller_new(run->model);
 	if (!err)
 		err = tracer_new(&run->tracer, &options->tracer, run->model);
+	for (size_t i = 0; !err && options->dotnet_names && i < options->pids.count; i++)
+		err = dotnet_names_start(&run->asked, options->pids.items[i]);
 	if (!err)
 		err = call_hook(run, run->hooks->loaded);
 	if (!err && options->command)
 		err = tracer_await_exec(run->tracer, (uint32_t)run->launch.pid);
 	else if (!err)
 		err = tracer_attach(run->tracer, options->pids.items, options->pids.count);
-	if (!err && (err = privilege_drop(options->keep_privileges |
+	if (!err && (err = privilege_drop(options->keep_privileges | label_privileges(options) |
 					  (options->tracer.stacks ? STACK_PRIVILEGES : 0))))
 		diag_print("cannot give up privileges: %s; check SUDO_UID and SUDO_GID",
 			   diag_reason(err));
@@ -185,9 +211,13 @@ int live_run(const struct live_options *options, struct model *model,
 		err = follow(&run);
 	if (!err)
 		err = tracer_settle(run.tracer);
+	if (!err && run.labeller)
+		labeller_settle(run.labeller);
 	if (!err)
 		err = call_hook(&run, hooks->finished);
 	tracer_free(run.tracer);
+	dotnet_names_stop(&run.asked);
+	labeller_free(run.labeller);
 	launch_close(&run.launch);
 	signals_close(&run.signals);
 

@@ -7,7 +7,7 @@
 struct live_options {
 	id_list pids;
 	uint64_t duration_ns;
-	bool wait_for_children;
+	bool wait_for_children, no_labels, dotnet_names;
 	struct tracer_options tracer;
 	/* The rest is not parsed from options. */
 	char **command;

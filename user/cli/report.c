@@ -19,7 +19,7 @@ struct report_options {
 	uint64_t top, from_ns, to_ns, memory_limit;
 	id_list pids;
 	bool summary, salvage, verbose;
-	const char *path;
+	const char *path, *label;
 };
 
 struct run {
@@ -30,8 +30,9 @@ struct run {
 	struct report report;
 };
 
-#define GROUPINGS \
-	"function, stack, mapping, thread, process, file, offset, mapper, committer or releaser"
+#define GROUPINGS                                                                  \
+	"function, stack, label, mapping, thread, process, file, offset, mapper, " \
+	"committer or releaser"
 #define FIGURES                                                                                    \
 	"resident, peak, touched, churn, copied, lazy, huge, survived, new, transient, released, " \
 	"freed, faults, huge-faults, major-faults or wait"
@@ -62,6 +63,8 @@ static const struct option_spec table_specs[] = {
 	{ "from", 0, "TIME", option_moment, FIELD(from_ns), "begin this long after the start" },
 	{ "to", 0, "TIME", option_moment, FIELD(to_ns), "end this long after the start" },
 	{ "pid", 'p', "PIDS", option_ids, FIELD(pids), "count only these processes" },
+	{ "label", 'l', "NAME", option_text, FIELD(label),
+	  "count only pages with this label: malloc, dotnet" },
 	{ "format", 'f', "NAME", parse_format, FIELD(format), FORMATS },
 	{ "summary", 0, NULL, option_flag, FIELD(summary), "print only what a trace ends with" },
 	{ 0 },
@@ -124,6 +127,13 @@ static int check_selection(const struct run *run)
 			return diag_fail(-ESRCH,
 					 "%s has no pid %u; '--by process' lists those it has",
 					 options->path, *pid);
+	array_for_each(cell, &result->cells)
+		if (label_matches(cell->key.label, options->label))
+			return 0;
+	if (options->label)
+		return diag_fail(-ENOENT,
+				 "no page has the label '%s'; '--by label' lists those there are",
+				 options->label);
 	return 0;
 }
 
@@ -148,7 +158,7 @@ static struct report describe_report(const struct report_options *options)
 		.figure = options->figure,
 		.top = options->top,
 		.from_ns = options->from_ns == UNSET ? 0 : options->from_ns,
-		.tailored = options->grouping || options->figure != MEASURE_COUNT,
+		.tailored = options->grouping || options->figure != MEASURE_COUNT || options->label,
 		.windowed = options->from_ns != UNSET || options->to_ns != UNSET,
 		.verbose = options->verbose,
 	};
@@ -168,10 +178,11 @@ static int make_report(const struct report_options *options, struct reader *read
 
 	report->output = output;
 	report->model = model_new();
-	report->analysis = run.analysis = analysis_new(
-		report->model,
-		&(struct analysis_options){ report->from_ns, options->pids.items,
-					    options->pids.count, report->grouping->split });
+	report->analysis = run.analysis =
+		analysis_new(report->model,
+			     &(struct analysis_options){ report->from_ns, options->pids.items,
+							 options->pids.count,
+							 report->grouping->split, options->label });
 	if (options->summary && format == &report_text)
 		run.summary = summary_new(report->model);
 	if (format->begin)
@@ -245,7 +256,7 @@ static int check_options(const struct command *self, struct report_options *opti
 		return options_usage_error(self, "--from must come before --to");
 	if (options->summary &&
 	    (options->grouping || options->figure != MEASURE_COUNT || options->top ||
-	     options->from_ns != UNSET || options->pids.count ||
+	     options->from_ns != UNSET || options->pids.count || options->label ||
 	     (options->format != &report_text && options->format != &report_json)))
 		return options_usage_error(self, "--summary goes only with --to, --json and -o");
 	return OPTIONS_PARSED;
@@ -281,7 +292,7 @@ const struct command report_command = {
 		    "  memfault report app.mf --by stack --figure peak\n"
 		    "  memfault report app.mf --from 10s --to 20s --figure new\n"
 		    "  memfault report app.mf --format pprof -o app.pb.gz\n"
-		    "\n--by:     function, stack, mapping, thread, process, file, offset,\n"
+		    "\n--by:     function, stack, label, mapping, thread, process, file, offset,\n"
 		    "          mapper, committer, releaser\n"
 		    "--figure: resident, peak, touched, churn, copied, lazy, huge;\n"
 		    "          survived, new, transient, released, freed;\n"

@@ -1,7 +1,7 @@
 /* The things that events and pages refer to by number: names, frames, stacks and owners. */
 #include "model/internal.h"
 
-static const char *keep_text(struct model *model, const char *text)
+const char *definitions_text(struct model *model, const char *text)
 {
 	return text ? pool_get(&model->texts, pool_add_text(&model->texts, text), NULL) : NULL;
 }
@@ -19,7 +19,7 @@ static void define_name(struct model *model, const struct name_event *given)
 	struct name_event *name = define(&model->names, given->id, sizeof(*name));
 
 	*name = *given;
-	name->text = keep_text(model, given->text ? given->text : "");
+	name->text = definitions_text(model, given->text ? given->text : "");
 }
 
 static void define_frame(struct model *model, const struct frame_event *given)
@@ -27,9 +27,9 @@ static void define_frame(struct model *model, const struct frame_event *given)
 	struct frame_event *frame = define(&model->frames, given->id, sizeof(*frame));
 
 	*frame = *given;
-	frame->function = keep_text(model, given->function);
-	frame->module = keep_text(model, given->module);
-	frame->file = keep_text(model, given->file);
+	frame->function = definitions_text(model, given->function);
+	frame->module = definitions_text(model, given->module);
+	frame->file = definitions_text(model, given->file);
 }
 
 static void define_stack(struct model *model, const struct stack_event *given)

@@ -10,7 +10,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/facts.h"
 #include "model/figures.h"
+#include "model/label.h"
 #include "terms.h"
 
 enum event_type {
@@ -31,6 +33,9 @@ enum event_type {
 	EVENT_KEPT_AREA, /* these two rebuild a process from a snapshot of a model */
 	EVENT_KEPT_PAGES,
 	EVENT_LESSON, /* for `memfault demo` alone: it changes nothing in the model */
+	EVENT_LABEL,
+	EVENT_FIGURES,
+	EVENT_FACTS,
 };
 
 /* Who did something, and how. It has no padding, so it can be compared and pooled as bytes. */
@@ -169,6 +174,21 @@ struct lesson_event {
 	struct figures figures; /* only those to show */
 };
 
+/* What a range is for. A label with no name takes that back. */
+struct label_event {
+	uint64_t start, end;
+	/* If set, the label is instead for memory from malloc that this library touches first. */
+	const char *module;
+	struct label label;
+};
+
+/* What smaps said of one of the kernel's areas. A snapshot has one for each, in ascending order. */
+struct figures_event {
+	uint64_t start, end;
+	bool scanned; /* its pages have been sent too */
+	struct figures figures;
+};
+
 struct event {
 	enum event_type type;
 	uint32_t process; /* counted from 1 and never reused, unlike a pid; kept across exec */
@@ -190,6 +210,9 @@ struct event {
 		struct kept_area_event kept_area;
 		struct kept_pages_event kept_pages;
 		struct lesson_event lesson;
+		struct label_event label;
+		struct figures_event figures;
+		struct facts facts;
 		uint64_t lost; /* how many more records were lost */
 	};
 };

@@ -50,7 +50,14 @@ void model_announce(const struct edit *edit, struct change *change);
 /* definitions.c */
 void definitions_apply(struct model *model, const struct event *event);
 uint32_t definitions_owner(struct model *model, const struct origin *origin);
+/* The model's own copy of a text, which may be NULL. */
+const char *definitions_text(struct model *model, const char *text);
 void definitions_free(struct model *model);
+
+/* annotations.c */
+void annotations_apply(const struct edit *edit, const struct event *event);
+void annotations_inherit(struct process *process, const struct process *parent);
+void annotations_free(struct process *process);
 
 /* processes.c */
 struct process *processes_find(const struct model *model, uint32_t id);

@@ -62,6 +62,15 @@ const struct area *layout_at(const struct layout *layout, uint64_t address)
 	return area && area->start <= address ? area : NULL;
 }
 
+uint64_t layout_run_end(const struct layout *layout, const struct area *area)
+{
+	for (const struct area *next; (next = layout_at(layout, area->end)) &&
+				      next->mapping == area->mapping &&
+				      next->flags == area->flags && next->name == area->name;)
+		area = next;
+	return area->end;
+}
+
 uint64_t layout_mapped_bytes(const struct layout *layout)
 {
 	return layout->mapped_bytes;

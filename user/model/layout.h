@@ -45,6 +45,8 @@ void layout_free(struct layout *layout);
 const struct area *layout_at(const struct layout *layout, uint64_t address);
 /* The first area that ends above the address, or NULL. */
 const struct area *layout_from(const struct layout *layout, uint64_t address);
+/* The end of the area, or of the last after it that differs only in who committed it. */
+uint64_t layout_run_end(const struct layout *layout, const struct area *area);
 uint64_t layout_mapped_bytes(const struct layout *layout);
 
 #define layout_for_each(item, layout)                                  \

@@ -31,6 +31,16 @@ void model_tap(struct model *model, event_listener *listener, void *context)
 		(struct subscription){ .on_event = listener, .context = context };
 }
 
+void model_tap_first(struct model *model, event_listener *listener, void *context)
+{
+	model_tap(model, listener, context);
+
+	struct subscription *taps = model->taps.items, added = taps[model->taps.count - 1];
+
+	memmove(taps + 1, taps, (model->taps.count - 1) * sizeof(*taps));
+	taps[0] = added;
+}
+
 void model_announce(const struct edit *edit, struct change *change)
 {
 	change->time_ns = edit->time_ns;
@@ -118,6 +128,11 @@ static void apply_to_process(struct model *model, const struct event *event)
 		break;
 	case EVENT_KEPT_PAGES:
 		snapshot_restore_pages(&edit, &event->kept_pages);
+		break;
+	case EVENT_LABEL:
+	case EVENT_FIGURES:
+	case EVENT_FACTS:
+		annotations_apply(&edit, event);
 		break;
 	default:
 		break;

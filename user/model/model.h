@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/array.h"
 #include "base/table.h"
 #include "model/change.h"
 #include "model/ledger.h"
@@ -37,6 +38,12 @@ struct process {
 	struct ledger *advisers; /* for each lazy page, an entry whose owner gave the advice */
 	struct table threads;	 /* tid to struct thread, ended ones too */
 	uint32_t last_mapping_id;
+
+	/* See model/annotations.h. */
+	struct label_map *labels;
+	ARRAY(struct label_event) claims; /* those with a module, the strongest first */
+	ARRAY(struct figures_event) figures;
+	struct facts facts;
 };
 
 struct model;
@@ -47,6 +54,8 @@ void model_free(struct model *model);
 /* Listeners are called in the order added. A tap sees each event before the model does. */
 void model_listen(struct model *model, change_listener *listener, void *context);
 void model_tap(struct model *model, event_listener *listener, void *context);
+/* A tap before all others, which may itself apply events that must come before this one. */
+void model_tap_first(struct model *model, event_listener *listener, void *context);
 void model_apply(struct model *model, const struct event *event);
 
 /* Zeroed until EVENT_START. */

@@ -27,6 +27,7 @@ static void free_memory(struct process *process)
 	layout_free(process->layout);
 	ledger_free(process->ledger);
 	ledger_free(process->advisers);
+	annotations_free(process);
 }
 
 static void renew_memory(struct process *process)
@@ -35,6 +36,7 @@ static void renew_memory(struct process *process)
 	process->layout = layout_new();
 	process->ledger = ledger_new();
 	process->advisers = ledger_new();
+	process->labels = label_map_new();
 }
 
 static struct process *add_process(struct model *model, const struct event *event)
@@ -102,8 +104,10 @@ void processes_apply_step(struct model *model, const struct event *event)
 	}
 	model_announce(&edit, &(struct change){ .type = CHANGE_PROCESS, .step = life->step });
 
-	if (life->step == PROCESS_FORK && parent && parent != process)
+	if (life->step == PROCESS_FORK && parent && parent != process) {
+		annotations_inherit(process, parent);
 		mappings_inherit(&edit, parent);
+	}
 	if (life->step == PROCESS_EXIT)
 		remember(model, process);
 }

@@ -45,6 +45,17 @@ static void send_threads(const struct sender *sender, const struct process *proc
 	}
 }
 
+static void send_annotations(const struct sender *sender, const struct process *process)
+{
+	label_map_for_each(span, process->labels)
+		send(sender, (struct event){ EVENT_LABEL, .label = { span->start, span->end,
+								     .label = span->label } });
+	array_for_each(claim, &process->claims)
+		send(sender, (struct event){ EVENT_LABEL, .label = *claim });
+	if (process->facts.known)
+		send(sender, (struct event){ EVENT_FACTS, .facts = process->facts });
+}
+
 static void send_areas(const struct sender *sender, const struct process *process)
 {
 	struct table firsts = { 0 }; /* by mapping id */
@@ -130,6 +141,7 @@ void snapshot_send(const struct model *model, event_listener *listener, void *co
 		memcpy(attach.life.comm, process->comm, COMM_SIZE);
 		send(&sender, attach);
 		send_threads(&sender, process);
+		send_annotations(&sender, process);
 		send_areas(&sender, process);
 		send_pages(&sender, process);
 	}

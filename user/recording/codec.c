@@ -240,6 +240,52 @@ static void code_lesson(struct coder *coder, struct event *event)
 			CODE(coder, lesson->figures.bytes[figure]);
 }
 
+static void code_label(struct coder *coder, struct event *event)
+{
+	struct label_event *given = &event->label;
+	struct label *label = &given->label;
+
+	given->start = code_address(coder, given->start);
+	given->end = code_near(coder, given->end, given->start);
+	given->module = code_optional_text(coder, given->module);
+	label->name = code_optional_text(coder, label->name);
+	label->detail = code_optional_text(coder, label->detail);
+	label->evidence = code_optional_text(coder, label->evidence);
+	CODE(coder, label->estimate);
+	CODE(coder, label->tid);
+	CODE(coder, label->used_end);
+}
+
+/* A mask, then a number for each of its bits. Those of a later version are skipped. */
+static void code_known(struct coder *coder, uint32_t *known, uint64_t *values, unsigned int count)
+{
+	CODE(coder, *known);
+	for (uint32_t rest = *known; rest; rest &= rest - 1) {
+		unsigned int index = __builtin_ctz(rest);
+		uint64_t value = code_number(coder, index < count ? values[index] : 0, INT64_MAX);
+
+		if (index < count)
+			values[index] = value;
+	}
+	*known &= (1U << count) - 1;
+}
+
+static void code_figures(struct coder *coder, struct event *event)
+{
+	struct figures_event *given = &event->figures;
+
+	given->start = code_address(coder, given->start);
+	given->end = code_near(coder, given->end, given->start);
+	CODE(coder, given->scanned);
+	code_known(coder, &given->figures.known, given->figures.bytes, FIGURE_COUNT);
+}
+
+static void code_facts(struct coder *coder, struct event *event)
+{
+	code_known(coder, &event->facts.known, event->facts.values, FACT_COUNT);
+	event->facts.cgroup = code_optional_text(coder, event->facts.cgroup);
+}
+
 static void code_nothing(struct coder *coder UNUSED, struct event *event UNUSED)
 {
 }
@@ -254,7 +300,8 @@ static event_codec *const codecs[] = {
 	[EVENT_CALL] = code_call,	    [EVENT_AUDIT] = code_audit,
 	[EVENT_LOST] = code_lost,	    [EVENT_TICK] = code_nothing,
 	[EVENT_KEPT_AREA] = code_kept_area, [EVENT_KEPT_PAGES] = code_kept_pages,
-	[EVENT_LESSON] = code_lesson,
+	[EVENT_LESSON] = code_lesson,	    [EVENT_LABEL] = code_label,
+	[EVENT_FIGURES] = code_figures,	    [EVENT_FACTS] = code_facts,
 };
 
 static void code_head(struct coder *coder, struct event *event)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "views/amounts.h"
 #include "views/words.h"
 
 #define FIELD_MAX 128
@@ -152,6 +153,21 @@ static void print_page_notes(struct notes *notes, const struct line *line, uint6
 	note(notes, line->traits & LINE_LAZY, "lazily freed ", affected);
 }
 
+static void print_label(struct notes *notes, const struct line *line)
+{
+	struct label label = line->label;
+
+	/* The mapping's name has said that it is libc.so.6. */
+	if (!label.name || (label.detail && !strcmp(label.detail, line->name)))
+		return;
+
+	char *text = label_text(&label);
+
+	note(notes, true, "", "");
+	text_write(notes->out, text);
+	free(text);
+}
+
 static void print_notes(const struct output *output, const struct model *model,
 			const struct line *line)
 {
@@ -161,6 +177,7 @@ static void print_notes(const struct output *output, const struct model *model,
 	const char *advice = origin->call == CALL_MADVISE ? words_advice(origin->advice) : NULL;
 	bool unmapping = origin->call == CALL_MUNMAP || origin->call == CALL_SHMDT;
 
+	print_label(&notes, line);
 	note(&notes, advice, advice ? advice : "", "");
 	note(&notes, line->traits & LINE_MOVED, "moved", "");
 	note(&notes, line->traits & LINE_GREW && origin->call != CALL_BRK, "grew", "");

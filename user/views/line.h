@@ -43,6 +43,7 @@ struct line {
 	uint64_t count;		 /* of faults, calls or lost records */
 	uint16_t traits;	 /* the key's, and more that do not keep lines apart */
 	const char *name;
+	struct label label;  /* with no name, it has none */
 	uint64_t base, size; /* of the mapping */
 	uint64_t start, end; /* all that the changes span */
 	uint64_t address;    /* of the first fault */

@@ -1,5 +1,7 @@
 #include <sys/wait.h>
 
+#include "inventory/inventory.h"
+#include "model/annotations.h"
 #include "views/summary.h"
 #include "views/words.h"
 
@@ -33,10 +35,32 @@ static void write_area(struct json *json, const struct model *model, const struc
 	json_uint(json, "mapping", area->mapping->id);
 	json_string(json, "perms", words_permissions(area->flags));
 	json_string(json, "name", model_area_name(model, area));
+	json_string(json, "label",
+		    annotations_label(model, process, area, area->start, &(uint64_t){ 0 }).name);
 	json_uint(json, "zero_pages", by_kind[PAGE_ZERO]);
 	json_uint(json, "swap_pages", by_kind[PAGE_SWAPPED]);
 	json_uint(json, "hugetlb_pages", by_kind[PAGE_HUGETLB]);
 	json_close_object(json);
+}
+
+static void write_labels(struct json *json, const struct model *model,
+			 const struct process *process)
+{
+	struct inventory inventory;
+
+	inventory_take(&inventory, model, process);
+	json_open_array(json, "labels");
+	array_for_each(group, &inventory.groups) {
+		json_open_object(json, NULL);
+		json_string(json, "label", group->label.name);
+		json_bool(json, "estimate", group->estimate);
+		json_uint(json, "reserved_bytes", group->amounts.bytes[AMOUNT_RESERVED]);
+		json_uint(json, "resident_pages",
+			  group->amounts.bytes[FIGURE_RESIDENT] / model_page_size(model));
+		json_close_object(json);
+	}
+	json_close_array(json);
+	inventory_free(&inventory);
 }
 
 static void write_process(struct json *json, const struct model *model,
@@ -65,6 +89,7 @@ static void write_process(struct json *json, const struct model *model,
 	json_uint(json, "wait_ns", tally->wait_ns);
 	if (process->forgotten)
 		json_bool(json, "mappings_dropped", true);
+	write_labels(json, model, process);
 	json_open_array(json, "mappings");
 	layout_for_each(area, process->layout)
 		write_area(json, model, process, area);

@@ -3,12 +3,15 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "inventory/inventory.h"
+#include "model/annotations.h"
 #include "views/summary.h"
 #include "views/words.h"
 
 #define PROCESSES_SHOWN 4
 #define MAPPINGS_SHOWN 8
 #define MAPPINGS_SHOWN_EACH 3 /* when there are several processes */
+#define LABELS_SHOWN 4
 #define DEPARTED_KEPT 256
 #define NAME_WIDTH 22
 
@@ -44,7 +47,11 @@ static int compare_rows(const void *left, const void *right)
 static struct row row_of(const struct model *model, const struct process *process,
 			 const struct area *area, bool gone)
 {
-	return (struct row){ process->id, *area->mapping, words_area(model, area), gone };
+	const char *label = annotations_across(process, area->start, area->end).name;
+	bool says_more = label && area->flags & (AREA_ANONYMOUS | AREA_SHMEM);
+
+	return (struct row){ process->id, *area->mapping,
+			     says_more ? label : words_area(model, area), gone };
 }
 
 static void take_change(void *context, const struct change *change)
@@ -120,6 +127,31 @@ static void print_mappings(const struct summary *summary, const struct output *o
 	array_free(&rows);
 }
 
+static void print_labels(FILE *out, const struct model *model, const struct process *process)
+{
+	struct inventory inventory;
+	size_t shown = 0;
+
+	inventory_take(&inventory, model, process);
+
+	uint64_t rest = inventory.total.bytes[FIGURE_RESIDENT];
+
+	array_for_each(group, &inventory.groups) {
+		if (!rest || shown == LABELS_SHOWN)
+			break;
+		fprintf(out, "%s%s %s", shown++ ? ", " : "  resident: ",
+			units_bytes(group->amounts.bytes[FIGURE_RESIDENT]),
+			group->estimate ? "~" : "");
+		text_write(out, group->label.name);
+		rest -= group->amounts.bytes[FIGURE_RESIDENT];
+	}
+	if (rest)
+		fprintf(out, ", %s other", units_bytes(rest));
+	if (shown)
+		fputc('\n', out);
+	inventory_free(&inventory);
+}
+
 static void print_balance(FILE *out, const struct tally *tally, uint64_t page, const char *when)
 {
 	fprintf(out, "  %s at start + %s gained - %s released = %s %s\n",
@@ -154,6 +186,7 @@ static void print_process(const struct summary *summary, const struct output *ou
 		fprintf(out, "still running at %.3fs\n",
 			(double)model_now(summary->model) / NS_PER_S);
 	print_mappings(summary, output, process, mappings);
+	print_labels(out, summary->model, process);
 	fprintf(out, "  peak RSS %s at %.3fs; ", units_bytes(process->tally.peak * page),
 		(double)process->peak_ns / NS_PER_S);
 	print_faults(out, &process->tally, page);

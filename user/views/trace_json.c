@@ -1,5 +1,6 @@
 #include "views/trace_json.h"
 
+#include "model/annotations.h"
 #include "views/json.h"
 #include "views/summary.h"
 #include "views/words.h"
@@ -15,6 +16,7 @@ struct trace_json {
 	struct change pending;
 	struct area area; /* the model's own may be gone by the time we write */
 	struct mapping mapping;
+	struct label label;
 };
 
 static void write_start(struct trace_json *trace)
@@ -88,6 +90,10 @@ static void write_pages(struct trace_json *trace, const struct change *change)
 	json_string(json, "cause", words_cause(change->origin.cause));
 	json_string(json, "kind", words_kind(changed ? words_kind_changed(pages) : PAGE_NONE));
 	write_place(trace, change);
+	json_string(json, "label", trace->label.name);
+	if (trace->label.detail)
+		json_string(json, "detail", trace->label.detail);
+	write_flag(json, "estimate", trace->label.estimate);
 	write_call(json, &change->origin);
 	json_uint(json, "faults", pages->faults);
 	if (pages->faults)
@@ -196,6 +202,8 @@ static void hold_pages(struct trace_json *trace, const struct change *change)
 		trace_json_flush(trace);
 		trace->waiting = true;
 		*pending = *change;
+		trace->label = annotations_label(trace->model, change->process, change->area,
+						 change->start, &(uint64_t){ 0 });
 	}
 	if (change->area) {
 		trace->area = *change->area;

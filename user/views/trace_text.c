@@ -1,5 +1,6 @@
 #include "views/trace_text.h"
 
+#include "model/annotations.h"
 #include "views/line.h"
 #include "views/words.h"
 
@@ -208,6 +209,8 @@ static void fold_place(struct trace_text *text, struct line *line, const struct 
 	}
 	line->start = MIN(line->start, change->start);
 	line->end = MAX(line->end, change->end);
+	if (area && line->key.mapping && !line->label.name)
+		line->label = annotations_across(change->process, change->start, change->end);
 }
 
 /* Returns whether the changes that the call made have a line already, which says it all. */
@@ -312,6 +315,16 @@ size_t trace_text_take(struct trace_text *text, const struct line **lines)
 	return count;
 }
 
+/* A label often comes a moment after the mapping, which may have gone again by now. */
+static void update_label(const struct model *model, struct line *line)
+{
+	const struct process *process = model_process(model, line->key.process);
+	const struct area *area = process ? layout_at(process->layout, line->start) : NULL;
+
+	if (area && area->mapping->id == line->key.mapping)
+		line->label = annotations_across(process, line->start, line->end);
+}
+
 void trace_text_flush(struct trace_text *text)
 {
 	uint64_t now = model_now(text->model);
@@ -322,6 +335,7 @@ void trace_text_flush(struct trace_text *text)
 	text->has_header = true;
 	array_sort(&text->lines, compare_lines);
 	array_for_each(line, &text->lines) {
+		update_label(text->model, line);
 		line_print(text->output, text->model, line);
 		if (text->stacks)
 			trace_stacks_print(text->stacks, line->key.origin.stack);

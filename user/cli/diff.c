@@ -1,0 +1,108 @@
+/* `memfault diff`: what changed between two snapshots, recordings or saved listings. */
+#include "views/diff.h"
+
+#include "cli/options.h"
+#include "inventory/observe.h"
+
+struct diff_options {
+	struct output_options output;
+	id_list pids;
+	uint64_t top;
+};
+
+struct input {
+	struct model *model;
+	struct analysis *analysis;
+	struct source source;
+};
+
+static const struct option_spec specs[] = {
+	{ "pid", 'p', "PIDS", option_ids, offsetof(struct diff_options, pids),
+	  "compare only these processes" },
+	{ "top", 'n', "N", option_count, offsetof(struct diff_options, top),
+	  "list the N mappings and stacks that changed most" },
+	{ 0 },
+};
+
+static int read_input(struct input *input, const char *path, const id_list *pids)
+{
+	struct source *source = &input->source;
+
+	source->name = path;
+	input->model = model_new();
+	input->analysis = analysis_new(
+		input->model, &(struct analysis_options){ .pids = pids->items, pids->count });
+
+	int err = observe_file(input->model, path);
+
+	if (!err)
+		err = observe_choose(&source->inventories, input->model, path, pids->items,
+				     pids->count);
+	if (!err && inventory_is_traced(source->inventories.items))
+		source->trace = analysis_finish(input->analysis);
+	return err;
+}
+
+static int write_comparison(const struct diff_options *options, const struct input inputs[SIDES])
+{
+	struct comparison comparison;
+	struct output output;
+	int err = output_open(&output, options->output.path);
+
+	if (err)
+		return err;
+	comparison_make(&comparison, &inputs[BEFORE].source, &inputs[AFTER].source);
+	(options->output.json ? diff_write_json : diff_write_text)(&output, &comparison,
+								   options->top);
+	comparison_free(&comparison);
+	return output_close(&output);
+}
+
+static int compare(const struct diff_options *options, const char *const paths[SIDES])
+{
+	struct input inputs[SIDES] = { 0 };
+	int err = 0;
+
+	for (enum side side = 0; !err && side < SIDES; side++)
+		err = read_input(&inputs[side], paths[side], &options->pids);
+	if (!err)
+		err = write_comparison(options, inputs);
+	for (enum side side = 0; side < SIDES; side++) {
+		inventory_free_all(&inputs[side].source.inventories);
+		analysis_free(inputs[side].analysis);
+		model_free(inputs[side].model);
+	}
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run_diff(const struct command *self, int argc, char **argv)
+{
+	struct diff_options options = { 0 };
+	const struct option_group groups[] = {
+		{ "Options", specs, &options },
+		{ "Output", output_option_specs, &options.output },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(self, groups, SIDES, argc, argv, &operands);
+
+	if (status == OPTIONS_PARSED && operands.count != SIDES)
+		status = options_usage_error(
+			self, "name two files: snapshots, recordings or saved smaps text");
+	if (status == OPTIONS_PARSED)
+		status = compare(&options, operands.words);
+	array_free(&options.pids);
+	return status;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "Say what changed between two snapshots or recordings",
+	.synopsis = "[OPTIONS] A B",
+	.examples =
+		"  memfault maps -p 4242 --save a.mf; sleep 600; memfault maps -p 4242 --save b.mf\n"
+		"  memfault diff a.mf b.mf                  mappings, labels and pages\n"
+		"  memfault diff smaps-1.txt smaps-2.txt    copies of /proc/PID/smaps\n"
+		"  memfault diff old.mf new.mf              two recordings: labels, stacks and peaks\n",
+	.run = run_diff,
+};

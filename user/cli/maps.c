@@ -1,0 +1,234 @@
+/* `memfault maps`: what a process's memory is, live or from a file. */
+#include "views/maps.h"
+
+#include <errno.h>
+
+#include "base/diag.h"
+#include "base/units.h"
+#include "cli/options.h"
+#include "inventory/observe.h"
+#include "recording/writer.h"
+
+struct address {
+	uint64_t value;
+	bool given;
+};
+
+struct maps_options {
+	struct output_options output;
+	struct maps_view view;
+	id_list pids;
+	struct address at;
+	bool layout, force;
+	const char *save, *path;
+};
+
+static const char *parse_by(const char *text, void *field)
+{
+	*(bool *)field = !strcmp(text, "mapping");
+	return *(bool *)field || !strcmp(text, "label") ? NULL : "label or mapping";
+}
+
+static const char *parse_at(const char *text, void *field)
+{
+	struct address *address = field;
+
+	address->given = true;
+	return option_address(text, &address->value);
+}
+
+#define FIELD(name) offsetof(struct maps_options, name)
+
+static const struct option_spec source_specs[] = {
+	{ "pid", 'p', "PIDS", option_ids, FIELD(pids),
+	  "these processes; with FILE, only these of it" },
+	{ "save", 0, "FILE", option_text, FIELD(save),
+	  "write a snapshot, for maps and diff to read" },
+	{ "force", 0, NULL, option_flag, FIELD(force), "let --save replace a file" },
+	{ 0 },
+};
+
+static const struct option_spec view_specs[] = {
+	{ "by", 0, "WHAT", parse_by, FIELD(view.by_mapping),
+	  "a row for each label (default) or mapping" },
+	{ "label", 'l', "NAME", option_text, FIELD(view.label),
+	  "only this label, in full: stack, malloc, dotnet" },
+	{ "top", 'n', "N", option_count, FIELD(view.top), "show N details under each label" },
+	{ "wide", 'w', NULL, option_flag, FIELD(view.wide), "show every column" },
+	{ "evidence", 0, NULL, option_flag, FIELD(view.evidence), "Say what each label rests on" },
+	{ "at", 0, "ADDRESS", parse_at, FIELD(at), "tell of this address alone" },
+	{ "layout", 0, NULL, option_flag, FIELD(layout),
+	  "draw the address space, and find its gaps" },
+	{ 0 },
+};
+
+static int observe(const struct maps_options *options, struct model *model)
+{
+	struct observe_options wanted = { .address = options->at.value };
+
+	if (options->path)
+		return observe_file(model, options->path);
+	if (options->pids.count > 1)
+		wanted.pages = OBSERVE_FILE_PAGES;
+	if (options->save || options->layout)
+		wanted.pages = OBSERVE_FILE_PAGES | OBSERVE_ANONYMOUS_PAGES;
+	return observe_live(model, options->pids.items, options->pids.count, &wanted);
+}
+
+static int save(const struct maps_options *options, struct model *model)
+{
+	struct writer *writer;
+	uint64_t pages = 0;
+	int err = writer_open(&writer, options->save, options->force);
+
+	if (err)
+		return err;
+	/* The tap outlives the writer, but the model gets no more events. */
+	model_tap(model, writer_event, writer);
+	err = observe(options, model);
+	if (err) {
+		writer_abandon(writer);
+		return err;
+	}
+	err = writer_close(writer);
+	model_for_each_process(process, model)
+		pages += process->tally.resident;
+	if (!err)
+		diag_print(
+			"saved %s of resident pages to %s; 'memfault maps' and 'memfault diff' read it",
+			units_bytes(pages * model_page_size(model)), options->save);
+	return err;
+}
+
+static bool has_label(const struct maps_view *view, const inventory_list *inventories)
+{
+	array_for_each(inventory, inventories)
+		array_for_each(group, &inventory->groups)
+			if (label_matches(group->label.name, view->label))
+				return true;
+	return false;
+}
+
+static int check_choice(const struct maps_options *options, const inventory_list *inventories)
+{
+	if (options->view.label && !has_label(&options->view, inventories))
+		return diag_fail(
+			-ENOENT,
+			"nothing has the label '%s'; leave out --label to list those there are",
+			options->view.label);
+	if ((options->at.given || options->layout) && !inventories->items[0].area_count)
+		return diag_fail(-ENODATA, "--at and --layout need mappings, and %s has none",
+				 options->path);
+	return 0;
+}
+
+static void write_views(const struct maps_options *options, const inventory_list *inventories)
+{
+	const struct maps_view *view = &options->view;
+	bool json = options->output.json;
+
+	array_for_each(inventory, inventories) {
+		if (!json && inventory > inventories->items)
+			fputc('\n', view->output->stream);
+		if (options->at.given)
+			(json ? maps_write_address_json : maps_write_address_text)(
+				view->output, inventory, options->at.value);
+		else if (options->layout)
+			(json ? maps_write_layout_json : maps_write_layout_text)(view->output,
+										 inventory);
+		else
+			(json ? maps_write_json : maps_write_text)(view, inventory);
+	}
+	if (inventories->count < 2 || options->at.given || options->layout || view->label)
+		return;
+	if (!json)
+		fputc('\n', view->output->stream);
+	(json ? maps_write_sharing_json : maps_write_sharing_text)(view, inventories);
+}
+
+static int show(struct maps_options *options, struct model *model)
+{
+	inventory_list inventories = { 0 };
+	struct output output;
+	int err = observe(options, model);
+
+	if (!err)
+		err = observe_choose(&inventories, model, options->path, options->pids.items,
+				     options->path ? options->pids.count : 0);
+	if (!err)
+		err = check_choice(options, &inventories);
+	if (!err)
+		err = output_open(&output, options->output.path);
+	if (!err) {
+		options->view.output = &output;
+		write_views(options, &inventories);
+		options->view.output = NULL;
+		err = output_close(&output);
+	}
+	inventory_free_all(&inventories);
+	return err;
+}
+
+static int check_options(const struct command *self, const struct maps_options *options)
+{
+	const struct maps_view *view = &options->view;
+	bool tailored = view->by_mapping || view->label || view->top || view->wide;
+
+	if (!options->path && !options->pids.count)
+		return options_usage_error(self, "name a process with -p PID, or a file");
+	if (options->at.given + options->layout + tailored > 1)
+		return options_usage_error(
+			self,
+			"--at, --layout and the table's options each choose another view; give one");
+	if (options->save && options->path)
+		return options_usage_error(
+			self, "--save takes a snapshot of a running process, not of a file");
+	if (options->save && (options->at.given || options->layout || tailored ||
+			      options->output.json || options->output.path))
+		return options_usage_error(
+			self, "--save only writes the snapshot; show it with 'memfault maps %s'",
+			options->save);
+	return OPTIONS_PARSED;
+}
+
+static int run_maps(const struct command *self, int argc, char **argv)
+{
+	struct maps_options options = { 0 };
+	const struct option_group groups[] = {
+		{ "Source", source_specs, &options },
+		{ "View", view_specs, &options },
+		{ "Output", output_option_specs, &options.output },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(self, groups, 1, argc, argv, &operands);
+
+	if (status == OPTIONS_PARSED) {
+		options.path = operands.count ? operands.words[0] : NULL;
+		options.view.evidence |= operands.verbose;
+		status = check_options(self, &options);
+	}
+	if (status == OPTIONS_PARSED) {
+		struct model *model = model_new();
+
+		status = (options.save ? save(&options, model) : show(&options, model))
+				 ? EXIT_FAILURE
+				 : EXIT_SUCCESS;
+		model_free(model);
+	}
+	array_free(&options.pids);
+	return status;
+}
+
+const struct command maps_command = {
+	.name = "maps",
+	.summary = "say what a process's memory is; needs no root",
+	.synopsis = "[OPTIONS] -p PID[,PID...] | FILE",
+	.examples =
+		"  memfault maps -p 4242                     by label, with VIRT, RES and SHR explained\n"
+		"  memfault maps -p 4242 --label stack       every thread's stack\n"
+		"  memfault maps -p 4242 --at 0x7f1d82800000\n"
+		"  memfault maps -p 4242 --save before.mf    a snapshot, for 'memfault diff'\n"
+		"  memfault maps smaps.txt                   a copy of /proc/PID/smaps, or a recording\n",
+	.run = run_maps,
+};

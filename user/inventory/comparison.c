@@ -1,0 +1,251 @@
+#include "inventory/comparison.h"
+
+#include "analysis/rows.h"
+#include "base/pool.h"
+
+/* Finds the difference that goes with a key. */
+struct index {
+	difference_list *list;
+	struct pool keys;
+};
+
+static struct difference *find(struct index *index, const char *key, const char *name)
+{
+	uint32_t number = pool_add_text(&index->keys, key);
+
+	if (number > index->list->count)
+		array_push(index->list)->name = must_strdup(name);
+	return &index->list->items[number - 1];
+}
+
+static const struct item *main_stack(const struct inventory *inventory)
+{
+	array_for_each(item, &inventory->items)
+		if (item->flags & AREA_STACK)
+			return item;
+	return NULL;
+}
+
+/* Saved text has no pid, but the kernel places each new program at random. */
+static bool is_same_process(const struct inventory *a, const struct inventory *b)
+{
+	const struct facts *facts[] = { &a->process->facts, &b->process->facts };
+
+	if (a->process->pid && b->process->pid && a->process->pid != b->process->pid)
+		return false;
+	if (facts_have(facts[0], FACT_START_TICKS) && facts_have(facts[1], FACT_START_TICKS))
+		return facts[0]->values[FACT_START_TICKS] == facts[1]->values[FACT_START_TICKS];
+
+	const struct item *stacks[] = { main_stack(a), main_stack(b) };
+
+	if (stacks[0] && stacks[1])
+		return stacks[0]->area_end == stacks[1]->area_end;
+	return a->items.count && b->items.count &&
+	       a->items.items[0].start == b->items.items[0].start;
+}
+
+static const struct inventory *find_twin(const struct inventory *inventory,
+					 const struct source *other)
+{
+	array_for_each(candidate, &other->inventories)
+		if (is_same_process(inventory, candidate))
+			return candidate;
+	return NULL;
+}
+
+/* How much of the item is resident in the twin too, at the same address and with the same backing.
+ */
+static uint64_t count_common(const struct inventory *inventory, const struct item *item,
+			     const struct inventory *twin)
+{
+	uint64_t page_size = model_page_size(inventory->model), pages = 0;
+	const struct item *last = twin->items.items + twin->items.count;
+
+	ledger_for_each(run, inventory->process->ledger, item->start / page_size,
+			item->end / page_size) {
+		uint64_t start = run.first * page_size, end = start + run.count * page_size;
+
+		for (const struct item *other = inventory_from(twin, start);
+		     page_is_resident(run.page) && other && other < last && other->start < end;
+		     other++)
+			if (comparison_same_backing(item, other))
+				pages += ledger_count_resident(twin->process->ledger,
+							       MAX(start, other->start) / page_size,
+							       MIN(end, other->end) / page_size);
+	}
+	return pages * page_size;
+}
+
+static void add_item(struct difference *sum, enum side side, const struct item *item,
+		     uint64_t common)
+{
+	uint64_t resident = item->amounts.bytes[FIGURE_RESIDENT];
+
+	common = MIN(common, resident);
+	sum->resident[side] += resident;
+	sum->committed[side] += item->amounts.bytes[AMOUNT_COMMITTED];
+	if (side == BEFORE) {
+		sum->released += resident - common;
+	} else {
+		sum->survived += common;
+		sum->arrived += resident - common;
+	}
+}
+
+static void add_inventory(struct comparison *comparison, struct index *labels, enum side side,
+			  const struct inventory *inventory)
+{
+	const struct inventory *twin = find_twin(inventory, comparison->sources[!side]);
+	const struct process *process = inventory->process;
+	uint64_t page_size = model_page_size(inventory->model);
+
+	if (twin && side == BEFORE) {
+		comparison->same_process = true;
+		comparison_add_areas(comparison, inventory, twin);
+	}
+	comparison->has_resident &= amounts_have(&inventory->total, FIGURE_RESIDENT);
+	comparison->has_pages &= !twin || page_size == model_page_size(twin->model);
+	array_for_each(item, &inventory->items) {
+		uint64_t common = twin ? count_common(inventory, item, twin) : 0;
+
+		comparison->has_pages &= item->scanned;
+		add_item(find(labels, item->label.name, item->label.name), side, item, common);
+		add_item(&comparison->total, side, item, common);
+	}
+	if (!inventory->items.count) /* smaps_rollup */
+		comparison->total.resident[side] += inventory->total.bytes[FIGURE_RESIDENT];
+	if (!comparison->sources[side]->trace) {
+		comparison->has_peak &= facts_have(&process->facts, FACT_PEAK);
+		comparison->total.peak[side] += process->facts.values[FACT_PEAK];
+	}
+}
+
+/* A trace knows peaks, and with stacks knows labels better than the final layout does. */
+static void add_traced_labels(struct index *labels, enum side side,
+			      const struct analysis_result *trace)
+{
+	row_list rows = rows_build(grouping_find("label"), trace, MEASURE_RESIDENT);
+
+	array_for_each(label, labels->list)
+		label->resident[side] = 0;
+	array_for_each(row, &rows) {
+		struct difference *label = find(labels, row->name, row->name);
+
+		label->resident[side] = row->measures.of[MEASURE_RESIDENT];
+		label->peak[side] = row->measures.of[MEASURE_PEAK];
+	}
+	rows_free(&rows);
+}
+
+/* Stacks are matched by the names of their functions, which outlast a run and a rebuild. */
+static struct difference *find_stack(struct index *stacks, const struct model *model,
+				     const struct row *row)
+{
+	const struct stack_event *stack =
+		code_frames(model, (struct code){ row->cell->key.origin.stack });
+	struct difference found = { .blamed = stack ? code_responsible(model, stack) : 0 };
+	ARRAY(char) key = { 0 };
+
+	for (uint32_t i = 0; stack && i < stack->depth; i++) {
+		char *name = code_frame_name(code_frame(model, stack->frames[i]));
+		size_t at = key.count;
+
+		*array_push(&found.frames) = name;
+		array_extend(&key, at + strlen(name) + 1);
+		*stpcpy(key.items + at, name) = i + 1 < stack->depth ? '\n' : '\0';
+	}
+
+	struct difference *known = find(stacks, key.count ? key.items : row->name, row->name);
+
+	array_free(&key);
+	if (!known->frames.count) {
+		known->frames = found.frames;
+		known->blamed = found.blamed;
+		return known;
+	}
+	array_for_each(frame, &found.frames)
+		free(*frame);
+	array_free(&found.frames);
+	return known;
+}
+
+static void add_stacks(struct index *stacks, enum side side, const struct analysis_result *trace)
+{
+	row_list rows = rows_build(grouping_find("stack"), trace, MEASURE_RESIDENT);
+
+	array_for_each(row, &rows) {
+		struct difference *stack = find_stack(stacks, trace->model, row);
+
+		stack->resident[side] += row->measures.of[MEASURE_RESIDENT];
+		stack->peak[side] += row->measures.of[MEASURE_PEAK];
+	}
+	rows_free(&rows);
+}
+
+static int compare_differences(const void *left, const void *right)
+{
+	const struct difference *a = left, *b = right;
+	int order = COMPARE(MAX(comparison_distance(b->resident), comparison_distance(b->peak)),
+			    MAX(comparison_distance(a->resident), comparison_distance(a->peak)));
+
+	order = order ? order : COMPARE(b->resident[AFTER], a->resident[AFTER]);
+	return order ? order : strcmp(a->name, b->name);
+}
+
+static int compare_areas(const void *left, const void *right)
+{
+	const struct area_change *a = left, *b = right;
+	int order = COMPARE(comparison_distance(b->resident), comparison_distance(a->resident));
+
+	order = order ? order : COMPARE(comparison_distance(b->size), comparison_distance(a->size));
+	return order ? order : COMPARE(a->start, b->start);
+}
+
+void comparison_make(struct comparison *comparison, const struct source *before,
+		     const struct source *after)
+{
+	struct index labels = { &comparison->labels }, stacks = { &comparison->stacks };
+
+	*comparison = (struct comparison){
+		{ before, after }, .has_resident = true, true, true, before->trace && after->trace
+	};
+	for (enum side side = 0; side < SIDES; side++)
+		array_for_each(inventory, &comparison->sources[side]->inventories)
+			add_inventory(comparison, &labels, side, inventory);
+	comparison->has_pages &= comparison->same_process;
+	for (enum side side = 0; side < SIDES; side++) {
+		const struct analysis_result *trace = comparison->sources[side]->trace;
+
+		if (trace)
+			comparison->total.peak[side] = trace->totals.of[MEASURE_PEAK];
+		if (!comparison->has_peak_parts)
+			continue;
+		comparison->total.resident[side] = trace->totals.of[MEASURE_RESIDENT];
+		add_traced_labels(&labels, side, trace);
+		if (before->trace->has_stacks && after->trace->has_stacks)
+			add_stacks(&stacks, side, trace);
+	}
+	array_sort(&comparison->labels, compare_differences);
+	array_sort(&comparison->stacks, compare_differences);
+	array_sort(&comparison->areas, compare_areas);
+	pool_free(&labels.keys);
+	pool_free(&stacks.keys);
+}
+
+static void free_differences(difference_list *list)
+{
+	array_for_each(difference, list) {
+		array_for_each(frame, &difference->frames)
+			free(*frame);
+		array_free(&difference->frames);
+		free(difference->name);
+	}
+	array_free(list);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+	free_differences(&comparison->labels);
+	free_differences(&comparison->stacks);
+	array_free(&comparison->areas);
+}

@@ -1,0 +1,275 @@
+#include "inventory/inventory.h"
+
+#include "model/annotations.h"
+
+#define ACCESSIBLE (AREA_READ | AREA_WRITE | AREA_EXEC)
+#define FROM_LEDGER                                                                             \
+	(FIGURE_BIT(FIGURE_RESIDENT) | FIGURE_BIT(FIGURE_ANONYMOUS) | FIGURE_BIT(FIGURE_LAZY) | \
+	 FIGURE_BIT(FIGURE_HUGE) | FIGURE_BIT(FIGURE_SWAP) | FIGURE_BIT(FIGURE_HUGETLB))
+
+void amounts_add(struct amounts *sum, const struct amounts *part)
+{
+	sum->known |= part->known;
+	for (int amount = 0; amount < AMOUNT_COUNT; amount++)
+		sum->bytes[amount] += part->bytes[amount];
+}
+
+static void amounts_set(struct amounts *amounts, int amount, uint64_t bytes)
+{
+	amounts->known |= 1U << amount;
+	amounts->bytes[amount] = bytes;
+}
+
+static void count_pages(const struct inventory *inventory, struct item *item)
+{
+	uint64_t page_size = model_page_size(inventory->model), *bytes = item->amounts.bytes;
+
+	item->amounts.known = FROM_LEDGER;
+	ledger_for_each(run, inventory->process->ledger, item->start / page_size,
+			item->end / page_size) {
+		uint64_t size = run.count * page_size,
+			 resident = page_is_resident(run.page) ? size : 0;
+
+		bytes[FIGURE_RESIDENT] += resident;
+		bytes[FIGURE_ANONYMOUS] +=
+			run.page.kind == PAGE_ANONYMOUS || run.page.kind == PAGE_COW ? size : 0;
+		bytes[FIGURE_LAZY] += run.page.lazy ? resident : 0;
+		bytes[FIGURE_HUGE] += run.page.huge ? resident : 0;
+		bytes[FIGURE_SWAP] += run.page.kind == PAGE_SWAPPED ? size : 0;
+		bytes[FIGURE_HUGETLB] += run.page.kind == PAGE_HUGETLB ? size : 0;
+	}
+}
+
+/* Appends the items of [start, end), each with what the ledger has of it. */
+static void add_items(struct inventory *inventory, uint64_t start, uint64_t end, bool scanned)
+{
+	const struct model *model = inventory->model;
+	const struct area *area = layout_at(inventory->process->layout, start);
+
+	inventory->area_count++;
+	for (uint64_t at = start; at < end;) {
+		struct item *item = array_push(&inventory->items);
+
+		*item = (struct item){
+			at,
+			end,
+			start,
+			end,
+			.file_offset = area_clip(area, at, end).file_offset,
+			.flags = area->flags,
+			.file = model_name(model, area->name),
+			.name = model_area_name(model, area),
+			.scanned = scanned,
+		};
+		item->label = annotations_label(model, inventory->process, area, at, &item->end);
+		count_pages(inventory, item);
+		at = item->end;
+	}
+}
+
+/* Shares one figure out among the items by the pages of its kind in each, or else by size. */
+static void share_out(struct item *items, size_t count, const struct figures *figures,
+		      enum figure figure, uint64_t page_size)
+{
+	enum figure basis =
+		figure == FIGURE_SWAP || figure == FIGURE_HUGETLB ? figure : FIGURE_RESIDENT;
+	uint64_t unit = figure == FIGURE_PSS ? KIB : page_size, left = figures->bytes[figure];
+	uint64_t pages = 0, size = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		pages += items[i].amounts.bytes[basis];
+		size += items[i].end - items[i].start;
+	}
+	for (size_t i = 0, by_pages = pages > 0; i < count; i++) {
+		uint64_t weight =
+			by_pages ? items[i].amounts.bytes[basis] : items[i].end - items[i].start;
+		uint64_t *rest = by_pages ? &pages : &size;
+		uint64_t share =
+			weight == *rest
+				? left
+				: (uint64_t)((unsigned __int128)(left / unit) * weight / *rest) *
+					  unit;
+
+		items[i].amounts.bytes[figure] = share;
+		left -= share;
+		*rest -= weight;
+	}
+}
+
+static void add_measured(struct inventory *inventory, const struct figures_event *area)
+{
+	size_t first = inventory->items.count;
+
+	if (!layout_at(inventory->process->layout, area->start)) {
+		/* smaps_rollup */
+		inventory->total.known |= area->figures.known;
+		for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+			inventory->total.bytes[figure] += area->figures.bytes[figure];
+		return;
+	}
+	add_items(inventory, area->start, area->end, area->scanned);
+
+	struct item *items = inventory->items.items + first;
+	size_t count = inventory->items.count - first;
+
+	/* FIGURE_RESIDENT goes last, since the others go by what the ledger put there. */
+	for (int figure = FIGURE_COUNT - 1; figure >= 0; figure--)
+		share_out(items, count, &area->figures, figure, model_page_size(inventory->model));
+	for (size_t i = 0; i < count; i++) {
+		items[i].amounts.known = area->figures.known;
+		items[i].label.estimate |=
+			count > 1 && !area->scanned && area->figures.bytes[FIGURE_RESIDENT];
+	}
+}
+
+static void add_traced(struct inventory *inventory)
+{
+	const struct layout *layout = inventory->process->layout;
+	uint64_t end = 0;
+
+	for (const struct area *area; (area = layout_from(layout, end));) {
+		end = layout_run_end(layout, area);
+		add_items(inventory, area->start, end, true);
+	}
+}
+
+static void derive(struct item *item)
+{
+	struct amounts *amounts = &item->amounts;
+	uint64_t size = item->end - item->start, resident = amounts->bytes[FIGURE_RESIDENT];
+	uint64_t backed = resident - MIN(resident, amounts->bytes[FIGURE_ANONYMOUS]);
+
+	amounts_set(amounts, AMOUNT_RESERVED, size);
+	amounts_set(amounts, AMOUNT_COMMITTED, item->flags & ACCESSIBLE ? size : 0);
+	if (item->label.used_end)
+		amounts_set(amounts, AMOUNT_USED,
+			    MIN(MAX(item->label.used_end, item->start), item->end) - item->start);
+	if (amounts_have(amounts, FIGURE_RESIDENT) && amounts_have(amounts, FIGURE_ANONYMOUS)) {
+		amounts_set(amounts, AMOUNT_FILE, item->flags & AREA_SHMEM ? 0 : backed);
+		amounts_set(amounts, AMOUNT_SHMEM, item->flags & AREA_SHMEM ? backed : 0);
+	}
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+	return a == b ? 0 : strverscmp(a ? a : "", b ? b : "");
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+	const struct item *a = *(const struct item *const *)left;
+	const struct item *b = *(const struct item *const *)right;
+	int order = compare_texts(a->label.name, b->label.name);
+
+	order = order ? order : compare_texts(a->label.detail, b->label.detail);
+	return order ? order : COMPARE(a->start, b->start);
+}
+
+static int compare_sizes(const struct amounts *a, const struct amounts *b)
+{
+	int order = COMPARE(a->bytes[FIGURE_RESIDENT], b->bytes[FIGURE_RESIDENT]);
+
+	return order ? order : COMPARE(a->bytes[AMOUNT_RESERVED], b->bytes[AMOUNT_RESERVED]);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+	int order = compare_sizes(&b->amounts, &a->amounts);
+
+	return order ? order : COMPARE(a->first, b->first);
+}
+
+/* The group that begins at `first` in `by_label`. */
+static struct group gather(const struct inventory *inventory, size_t first, bool by_detail)
+{
+	const struct item *const *items = inventory->by_label.items, *largest = items[first];
+	struct group group = { .first = first };
+	struct amounts guessed = { 0 }, sure = { 0 };
+
+	for (size_t i = first; i < inventory->by_label.count; i++, group.count++) {
+		const struct item *item = items[i];
+
+		if (compare_texts(item->label.name, largest->label.name) ||
+		    (by_detail && compare_texts(item->label.detail, largest->label.detail)))
+			break;
+		amounts_add(&group.amounts, &item->amounts);
+		amounts_add(item->label.estimate ? &guessed : &sure, &item->amounts);
+		if (compare_sizes(&item->amounts, &largest->amounts) > 0)
+			largest = item;
+	}
+	group.label = largest->label;
+	group.estimate = compare_sizes(&guessed, &sure) > 0;
+	return group;
+}
+
+static void group_items(struct inventory *inventory)
+{
+	array_for_each(item, &inventory->items)
+		*array_push(&inventory->by_label) = item;
+	array_sort(&inventory->by_label, compare_labels);
+	for (size_t at = 0; at < inventory->by_label.count;) {
+		struct group group = gather(inventory, at, false);
+
+		while (at < group.first + group.count) {
+			struct group detail = gather(inventory, at, true);
+
+			*array_push(&group.details) = detail;
+			at += detail.count;
+		}
+		array_sort(&group.details, compare_groups);
+		*array_push(&inventory->groups) = group;
+	}
+	array_sort(&inventory->groups, compare_groups);
+}
+
+bool inventory_is_traced(const struct inventory *inventory)
+{
+	return !inventory->process->figures.count;
+}
+
+void inventory_take(struct inventory *inventory, const struct model *model,
+		    const struct process *process)
+{
+	*inventory = (struct inventory){ model, process };
+	array_for_each(area, &process->figures)
+		add_measured(inventory, area);
+	if (inventory_is_traced(inventory))
+		add_traced(inventory);
+	array_for_each(item, &inventory->items) {
+		derive(item);
+		amounts_add(&inventory->total, &item->amounts);
+	}
+	group_items(inventory);
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	array_for_each(group, &inventory->groups)
+		array_free(&group->details);
+	array_free(&inventory->groups);
+	array_free(&inventory->by_label);
+	array_free(&inventory->items);
+}
+
+const struct item *inventory_from(const struct inventory *inventory, uint64_t address)
+{
+	size_t low = 0, high = inventory->items.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (inventory->items.items[middle].end > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low < inventory->items.count ? &inventory->items.items[low] : NULL;
+}
+
+void inventory_free_all(inventory_list *list)
+{
+	array_for_each(inventory, list)
+		inventory_free(inventory);
+	array_free(list);
+}

@@ -1,0 +1,72 @@
+/* What a process's memory is: its areas cut where the label changes, and sums by label. */
+#pragma once
+
+#include "model/model.h"
+
+/* These follow enum figure, in one list. */
+enum amount {
+	AMOUNT_RESERVED = FIGURE_COUNT, /* all the address space */
+	AMOUNT_COMMITTED,		/* the part that may be accessed */
+	AMOUNT_USED,			/* the part that a runtime has handed out */
+	AMOUNT_FILE,			/* resident = anonymous + file + shmem */
+	AMOUNT_SHMEM,
+	AMOUNT_COUNT,
+};
+
+struct amounts {
+	uint32_t known; /* a bit for each; the others are 0 */
+	uint64_t bytes[AMOUNT_COUNT];
+};
+
+static inline bool amounts_have(const struct amounts *amounts, int amount)
+{
+	return amounts->known & 1U << amount;
+}
+
+void amounts_add(struct amounts *sum, const struct amounts *part);
+
+/* A range within one area, with one label. */
+struct item {
+	uint64_t start, end;
+	uint64_t area_start, area_end; /* the kernel's area; in a recording, the model's */
+	uint64_t file_offset;
+	uint32_t flags;
+	const struct name_event *file; /* or NULL */
+	const char *name;	       /* "" for none */
+	struct label label;
+	struct amounts amounts;
+	bool scanned; /* the ledger has its pages */
+};
+
+/* The items of one label name, or of one detail within it. */
+struct group {
+	struct label label; /* of the item with the most resident */
+	struct amounts amounts;
+	bool estimate;		     /* most of it is */
+	size_t first, count;	     /* in `by_label` */
+	ARRAY(struct group) details; /* the most resident first */
+};
+
+struct inventory {
+	const struct model *model;
+	const struct process *process;
+	ARRAY(struct item) items; /* ascending */
+	ARRAY(const struct item *) by_label;
+	ARRAY(struct group) groups; /* the most resident first */
+	struct amounts total;
+	size_t area_count;
+};
+
+/* It points into the model, which must not change while it is in use. */
+void inventory_take(struct inventory *inventory, const struct model *model,
+		    const struct process *process);
+void inventory_free(struct inventory *inventory);
+
+/* The first item that ends above the address, or NULL. */
+const struct item *inventory_from(const struct inventory *inventory, uint64_t address);
+/* Whether it came from a trace, and so knows owners but not PSS. */
+bool inventory_is_traced(const struct inventory *inventory);
+
+typedef ARRAY(struct inventory) inventory_list;
+
+void inventory_free_all(inventory_list *list);

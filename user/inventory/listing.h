@@ -1,0 +1,16 @@
+/* Turns the areas of an smaps listing into events. */
+#pragma once
+
+#include "model/model.h"
+#include "proc/smaps.h"
+
+struct listing {
+	struct model *model;
+	struct pool names; /* numbers the files, across processes */
+};
+
+/* Adds a process with these areas, and returns it. */
+const struct process *listing_add_process(struct listing *listing, uint32_t pid, const char *comm,
+					  const struct smaps *smaps);
+void listing_add_figures(struct listing *listing, const struct process *process,
+			 const struct smaps_area *area, bool scanned);

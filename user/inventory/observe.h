@@ -1,0 +1,31 @@
+/*
+ * Fills a model without tracing: from live processes, from saved smaps text or from a recording.
+ * Functions that fail have already said why, and return a negative errno.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "inventory/inventory.h"
+
+/* Which pages to look up one by one, besides those of areas that have several labels. */
+enum observe_pages {
+	OBSERVE_FILE_PAGES = 1 << 0,
+	OBSERVE_ANONYMOUS_PAGES = 1 << 1,
+};
+
+struct observe_options {
+	unsigned int pages; /* enum observe_pages */
+	uint64_t address;   /* and the page at this address */
+};
+
+int observe_live(struct model *model, const uint32_t *pids, size_t count,
+		 const struct observe_options *options);
+/* A snapshot, a recording or smaps text. "-" is stdin. */
+int observe_file(struct model *model, const char *path);
+/* The same. It takes over the stream; `name` is for messages. */
+int observe_stream(struct model *model, FILE *stream, const char *name);
+
+/* Takes the inventory of each process with one of these pids, or of all. `name` is the file's. */
+int observe_choose(inventory_list *list, const struct model *model, const char *name,
+		   const uint32_t *pids, size_t count);

@@ -1,0 +1,192 @@
+/* Looks at running processes through /proc. It needs no BPF, and no privilege for one's own. */
+#include <errno.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/diag.h"
+#include "inventory/listing.h"
+#include "inventory/observe.h"
+#include "proc/cgroup.h"
+#include "proc/mounts.h"
+#include "proc/pagemap.h"
+#include "runtimes/survey.h"
+
+#define SURVEY_TRIES 4
+#define SURVEY_PAUSE_US 50000
+
+struct observer {
+	struct listing listing;
+	const struct observe_options *options;
+	struct table notes;
+};
+
+struct scan {
+	struct model *model;
+	struct event event;
+};
+
+static void send_start(struct model *model)
+{
+	struct utsname system = { 0 };
+	struct timespec now;
+
+	uname(&system);
+	clock_gettime(CLOCK_REALTIME, &now);
+	model_apply(model,
+		    &(struct event){ EVENT_START, .start = { (uint32_t)getpagesize(),
+							     now.tv_sec * NS_PER_S + now.tv_nsec,
+							     system.release } });
+}
+
+/* A path does not show that a file is on tmpfs, but its device does. */
+static void mark_shared_memory(struct smaps *smaps, uint32_t pid)
+{
+	struct table devices = { 0 };
+	struct mounts mounts;
+
+	mounts_read(&mounts, pid);
+	array_for_each(mount, &mounts.list)
+		if (!strcmp(mount->type, "tmpfs"))
+			table_insert(&devices, mount->device);
+	array_for_each(area, &smaps->areas)
+		if (!(area->flags & AREA_ANONYMOUS) && table_find(&devices, area->device))
+			area->flags |= AREA_SHMEM;
+	table_free(&devices);
+	mounts_free(&mounts);
+}
+
+/* Once the leader has exited, only another thread leads to the memory. Returns that id. */
+static int read_areas(uint32_t pid, const task_list *tasks, struct smaps *smaps)
+{
+	int err = smaps_read(smaps, pid);
+	uint32_t id = pid;
+
+	for (size_t i = 0; !err && !smaps->areas.count && i < tasks->count; i++)
+		err = smaps_read(smaps, id = tasks->items[i].tid);
+	if (err == -EACCES || err == -EPERM)
+		return diag_fail(err, "cannot read the maps of pid %u: permission denied; try sudo",
+				 pid);
+	if (err)
+		return diag_fail(err, "cannot read the maps of pid %u: %s; check the pid with ps",
+				 pid, diag_reason(err));
+	if (!smaps->areas.count)
+		return diag_fail(
+			-ESRCH,
+			"pid %u has no memory of its own: it is a kernel thread or has exited; choose another",
+			pid);
+	mark_shared_memory(smaps, id);
+	return (int)id;
+}
+
+static void label(struct observer *observer, const struct process *process, const task_list *tasks)
+{
+	struct survey survey = { .live = true, .threads = tasks, .notes = &observer->notes };
+
+	/* A garbage collection is soon over. */
+	for (int try = 0; !try || (survey.moving && survey.unsure && try < SURVEY_TRIES); try++) {
+		usleep(try * SURVEY_PAUSE_US);
+		survey_run(&survey, observer->listing.model, process);
+	}
+	if (survey.denied)
+		diag_print(
+			"may not read the memory of pid %u, so some labels are plainer or estimated; try sudo",
+			process->pid);
+	else if (survey.moving && survey.unsure)
+		diag_print(
+			"the heap of pid %u is being collected or is swapped out, so its labels are plainer; try again",
+			process->pid);
+}
+
+static bool wants_pages(const struct observer *observer, const struct process *process,
+			const struct smaps_area *area)
+{
+	const struct observe_options *options = observer->options;
+	uint64_t end = area->end;
+
+	label_map_at(process->labels, area->start, &end);
+	return end < area->end ||
+	       (area->start <= options->address && options->address < area->end) ||
+	       options->pages & (area->flags & AREA_ANONYMOUS ? OBSERVE_ANONYMOUS_PAGES
+							      : OBSERVE_FILE_PAGES);
+}
+
+static void send_window(void *context, const struct window *window)
+{
+	struct scan *scan = context;
+
+	scan->event.pages.window = window;
+	model_apply(scan->model, &scan->event);
+}
+
+static void send_areas(struct observer *observer, const struct process *process,
+		       const struct smaps *smaps, uint32_t id)
+{
+	struct pagemap pagemap;
+
+	pagemap_open(&pagemap, id);
+	array_for_each(area, &smaps->areas) {
+		const uint64_t *bytes = area->figures.bytes;
+		bool scanned =
+			!bytes[FIGURE_RESIDENT] && !bytes[FIGURE_SWAP] && !bytes[FIGURE_HUGETLB];
+		struct scan scan = { observer->listing.model,
+				     { EVENT_PAGES, process->id,
+				       .pages = { area->start, area->end, SCOPE_GAINS } } };
+
+		if (!scanned && wants_pages(observer, process, area))
+			scanned = !pagemap_scan(&pagemap, area, send_window, &scan);
+		listing_add_figures(&observer->listing, process, area, scanned);
+	}
+	pagemap_close(&pagemap);
+}
+
+static void send_facts(struct model *model, const struct process *process, uint32_t id)
+{
+	struct event event = { EVENT_FACTS, process->id };
+	char *cgroup = cgroup_read_facts(id, &event.facts);
+
+	status_read_facts(id, &event.facts);
+	event.facts.cgroup = cgroup;
+	model_apply(model, &event);
+	free(cgroup);
+}
+
+static int observe_process(struct observer *observer, uint32_t pid)
+{
+	struct smaps smaps = { 0 };
+	task_list tasks = { 0 };
+
+	status_read_tasks(pid, &tasks);
+
+	int id = read_areas(pid, &tasks, &smaps);
+
+	if (id >= 0) {
+		const struct process *process = listing_add_process(
+			&observer->listing, pid, tasks.count ? tasks.items[0].comm : "", &smaps);
+
+		label(observer, process, &tasks);
+		send_areas(observer, process, &smaps, (uint32_t)id);
+		send_facts(observer->listing.model, process, (uint32_t)id);
+	}
+	smaps_free(&smaps);
+	array_free(&tasks);
+	return MIN(id, 0);
+}
+
+int observe_live(struct model *model, const uint32_t *pids, size_t count,
+		 const struct observe_options *options)
+{
+	struct observer observer = { { model }, options };
+	int err = 0;
+
+	send_start(model);
+	for (size_t i = 0; !err && i < count; i++) {
+		uint32_t pid = status_process_of(pids[i]);
+
+		if (!model_find_pid(model, pid))
+			err = observe_process(&observer, pid ? pid : pids[i]);
+	}
+	pool_free(&observer.listing.names);
+	table_free(&observer.notes);
+	return err;
+}

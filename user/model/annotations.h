@@ -1,0 +1,19 @@
+/* What a process's memory is for: the labels that events gave, and plain ones for the rest. */
+#pragma once
+
+#include "model/model.h"
+
+/*
+ * The label at an address in `area`, which may be NULL. Lowers `*end` to where it stops. Its name
+ * is never NULL, and its texts last as long as the model.
+ */
+struct label annotations_label(const struct model *model, const struct process *process,
+			       const struct area *area, uint64_t address, uint64_t *end);
+/* The label of a page that has `label` by its address, and was first touched under this stack. */
+const struct label *annotations_refine(const struct model *model, const struct process *process,
+				       const struct label *label, uint32_t stack);
+/*
+ * What events have said of both ends of a range. Where they differ in detail it has none, and
+ * where they differ in name or say nothing it has no name.
+ */
+struct label annotations_across(const struct process *process, uint64_t start, uint64_t end);

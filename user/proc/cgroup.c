@@ -1,0 +1,123 @@
+#include "proc/cgroup.h"
+
+#include <unistd.h>
+
+#include "proc/file.h"
+#include "proc/mounts.h"
+
+/* Version 1 writes "no limit" as a number near 2^63. */
+#define NO_LIMIT (1ULL << 62)
+
+/* Where each version keeps a fact: in memory.stat, or in a file of its own. */
+static const struct source {
+	enum fact fact;
+	const char *key[2], *file[2];
+} sources[] = {
+	{ FACT_CGROUP_CHARGE, .file = { "memory.usage_in_bytes", "memory.current" } },
+	{ FACT_CGROUP_ANONYMOUS, .key = { "total_rss", "anon" } },
+	{ FACT_CGROUP_CACHE, .key = { "total_cache", "file" } },
+	{ FACT_CGROUP_SHMEM, .key = { "total_shmem", "shmem" } },
+	{ FACT_CGROUP_MAPPED, .key = { "total_mapped_file", "file_mapped" } },
+	{ FACT_CGROUP_DIRTY, .key = { "total_dirty", "file_dirty" } },
+	{ FACT_CGROUP_KERNEL, .key = { NULL, "kernel" }, .file = { "memory.kmem.usage_in_bytes" } },
+	{ FACT_CGROUP_SWAP, .key = { "total_swap" }, .file = { NULL, "memory.swap.current" } },
+};
+
+static bool lists_memory(const char *list)
+{
+	char *padded = must_format(",%s,", list);
+	bool found = strstr(padded, ",memory,");
+
+	free(padded);
+	return found;
+}
+
+/* On a machine that has both versions, the controller is in version 1 if it is listed there. */
+static char *find_path(uint32_t pid, int *version)
+{
+	char *text = proc_read("/proc/%u/cgroup", pid), *found = NULL;
+
+	for (char *rest = text; rest && *version != 1;) {
+		char *path = strsep(&rest, "\n");
+
+		strsep(&path, ":");
+
+		const char *controllers = strsep(&path, ":");
+
+		if (path && (!*controllers || lists_memory(controllers))) {
+			*version = *controllers ? 1 : 2;
+			found = path;
+		}
+	}
+	found = found ? must_strdup(found) : NULL;
+	free(text);
+	return found;
+}
+
+/* The cgroup's folder. `*top` is the length of the mount point at its front. */
+static char *find_folder(const char *path, int version, size_t *top)
+{
+	struct mounts mounts;
+	char *folder = NULL;
+
+	mounts_read(&mounts, (uint32_t)getpid());
+	array_for_each(mount, &mounts.list) {
+		size_t root = strcmp(mount->root, "/") != 0 ? strlen(mount->root) : 0;
+
+		if (folder || strcmp(mount->type, version == 1 ? "cgroup" : "cgroup2") != 0 ||
+		    (version == 1 && !lists_memory(mount->options)) ||
+		    strncmp(path, mount->root, root) != 0 || (path[root] && path[root] != '/'))
+			continue;
+		folder = must_format("%s%s", mount->point, path + root);
+		*top = strlen(mount->point);
+	}
+	mounts_free(&mounts);
+	return folder;
+}
+
+/* A pod's limit is on a parent of the container's cgroup. Cuts `folder` short. */
+static uint64_t lowest_limit(char *folder, size_t top, int version)
+{
+	uint64_t lowest = NO_LIMIT, limit;
+
+	for (char *end = folder + strlen(folder); end && end >= folder + top;
+	     end = strrchr(folder, '/')) {
+		*end = '\0';
+		if (proc_number(folder, version == 1 ? "memory.limit_in_bytes" : "memory.max",
+				&limit))
+			lowest = MIN(lowest, limit);
+	}
+	return lowest;
+}
+
+static void read_folder(char *folder, size_t top, int version, struct facts *facts)
+{
+	char *stat = proc_read("%s/memory.stat", folder);
+	uint64_t value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+		const char *key = sources[i].key[version - 1], *file = sources[i].file[version - 1];
+
+		if (key ? proc_field(stat, key, &value) : proc_number(folder, file, &value))
+			facts_set(facts, sources[i].fact, value);
+	}
+	free(stat);
+	value = lowest_limit(folder, top, version);
+	if (value < NO_LIMIT)
+		facts_set(facts, FACT_CGROUP_LIMIT, value);
+	facts_set(facts, FACT_CGROUP_VERSION, (uint64_t)version);
+}
+
+char *cgroup_read_facts(uint32_t pid, struct facts *facts)
+{
+	int version = 0;
+	size_t top = 0;
+	char *path = find_path(pid, &version);
+	/* A cgroup outside our cgroup namespace is shown as "/../name". */
+	char *folder = path && !strstr(path, "/..") ? find_folder(path, version, &top) : NULL;
+
+	if (folder)
+		read_folder(folder, top, version, facts);
+	free(folder);
+	return path;
+}

@@ -1,0 +1,26 @@
+/* A process and its threads, as the small files of /proc/PID give them. */
+#pragma once
+
+#include "base/array.h"
+#include "model/facts.h"
+#include "terms.h"
+
+struct task {
+	uint32_t tid;
+	uint64_t stack_address; /* some address in its stack, or 0 */
+	bool at_top;		/* ...and it is not the stack pointer, but above every frame */
+	char comm[COMM_SIZE];
+};
+
+typedef ARRAY(struct task) task_list;
+
+/* The process that a thread id belongs to, or 0 if there is no such thread. */
+uint32_t status_process_of(uint32_t tid);
+/* The pid as the process itself sees it, from inside its pid namespace. */
+uint32_t status_inner_pid(uint32_t pid);
+/* Appends the threads. It neither stops them nor reads their memory. */
+void status_read_tasks(uint32_t pid, task_list *tasks);
+/* Sets the facts that are not about the cgroup. */
+void status_read_facts(uint32_t pid, struct facts *facts);
+/* Sets FACT_START_TICKS alone. */
+void status_read_start(uint32_t pid, struct facts *facts);

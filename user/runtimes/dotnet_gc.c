@@ -1,0 +1,209 @@
+#include "runtimes/dotnet_gc.h"
+
+#define WORD sizeof(uint64_t)
+#define TABLE_SLOTS 64
+#define KNOWN_MAJOR_VERSION 2
+#define GENERATIONS 5
+/* Objects that never move or die, such as string literals, are listed with generation 2. */
+#define FROZEN GENERATIONS
+#define GENERATION_BYTES_MAX 4096
+#define HEAPS_MAX 1024
+#define REGION_BYTES_MAX (1ULL << 40)
+#define VARIANT_REGIONS 1
+#define REGION_READ_ONLY 1
+
+/* GcDacVars in words. From VARIANT on, each is the address of one of the collector's variables. */
+enum variable {
+	VERSION = 0,
+	GENERATION_BYTES = 1,
+	GENERATION_COUNT = 2,
+	VARIANT = 3,
+	GENERATION_TABLE = 6,
+	EPHEMERAL_REGION = 10,
+	ALLOCATED = 15,
+	HEAP_COUNT = 22,
+	HEAPS = 23,
+	COLLECTING = 24,
+	HEAP_OFFSETS = 30,
+	GENERATION_OFFSETS = 31,
+	BOOKKEEPING = 32,
+	VARIABLES,
+};
+
+/* Indexes into the tables at HEAP_OFFSETS and GENERATION_OFFSETS. */
+enum {
+	HEAP_ALLOCATED = 0,
+	HEAP_EPHEMERAL_REGION = 1,
+	HEAP_GENERATION_TABLE = 18,
+	GENERATION_FIRST_REGION = 1,
+};
+
+struct region_record {
+	uint64_t allocated, committed, reserved, used, first_object, flags, next;
+};
+
+struct heap {
+	uint32_t number;
+	uint64_t generations;
+	/* The record of the region in which objects are being allocated lags behind. */
+	uint64_t ephemeral_region, allocated;
+};
+
+struct walk {
+	struct dotnet_gc *gc;
+	struct target *target;
+	uint64_t variables[VARIABLES];
+	struct table seen;
+};
+
+/* The slot differs from one release to the next, so it is found by what it leads to. */
+static bool find_variables(struct walk *walk, uint64_t table)
+{
+	const uint64_t *variables = walk->variables;
+
+	for (uint64_t slot = 0; table && slot < TABLE_SLOTS; slot++) {
+		uint64_t address =
+			target_word(walk->target, target_word(walk->target, table + slot * WORD));
+
+		if (target_read(walk->target, address, walk->variables, sizeof(walk->variables)) &&
+		    (variables[VERSION] & 0xff) == KNOWN_MAJOR_VERSION &&
+		    variables[GENERATION_COUNT] == GENERATIONS && variables[GENERATION_BYTES] &&
+		    variables[GENERATION_BYTES] <= GENERATION_BYTES_MAX)
+			return target_int(walk->target, variables[VARIANT]) & VARIANT_REGIONS;
+	}
+	return false;
+}
+
+static uint64_t offset_in(const struct walk *walk, enum variable table, int index)
+{
+	return (uint32_t)target_int(walk->target, walk->variables[table] + index * sizeof(int32_t));
+}
+
+static bool is_sound(const struct target *target, const struct region_record *record)
+{
+	return record->first_object <= record->allocated && record->allocated <= record->reserved &&
+	       record->first_object <= record->committed && record->committed <= record->reserved &&
+	       record->reserved - record->first_object <= REGION_BYTES_MAX &&
+	       target_area_at(target, record->first_object) &&
+	       target_area_at(target, record->reserved - 1);
+}
+
+static bool walk_generation(struct walk *walk, const struct heap *heap, uint32_t generation)
+{
+	uint64_t address = target_word(
+		walk->target, heap->generations + generation * walk->variables[GENERATION_BYTES] +
+				      offset_in(walk, GENERATION_OFFSETS, GENERATION_FIRST_REGION));
+	struct region_record record;
+
+	for (; address; address = record.next) {
+		if (table_insert(&walk->seen, address)->number++ ||
+		    !target_read(walk->target, address, &record, sizeof(record)))
+			return false;
+		if (!is_sound(walk->target, &record))
+			return false;
+		if (address == heap->ephemeral_region && heap->allocated >= record.first_object)
+			record.allocated = MIN(heap->allocated, record.reserved);
+		*array_push(&walk->gc->regions) = (struct dotnet_region){
+			record.first_object,
+			record.allocated,
+			record.reserved,
+			heap->number,
+			record.flags & REGION_READ_ONLY ? FROZEN : generation,
+		};
+	}
+	return true;
+}
+
+static bool walk_heap(struct walk *walk, const struct heap *heap)
+{
+	for (uint32_t generation = 0; generation < GENERATIONS; generation++)
+		if (!walk_generation(walk, heap, generation))
+			return false;
+	return true;
+}
+
+static bool walk_workstation(struct walk *walk)
+{
+	const uint64_t *variables = walk->variables;
+	struct heap heap = {
+		.generations = variables[GENERATION_TABLE],
+		.ephemeral_region = target_word(walk->target, variables[EPHEMERAL_REGION]),
+		.allocated = target_word(walk->target, variables[ALLOCATED]),
+	};
+
+	return walk_heap(walk, &heap);
+}
+
+static bool walk_server(struct walk *walk)
+{
+	struct target *target = walk->target;
+	uint32_t count = (uint32_t)target_int(target, walk->variables[HEAP_COUNT]);
+	uint64_t heaps = target_word(target, walk->variables[HEAPS]);
+
+	if (!heaps || count > HEAPS_MAX)
+		return false;
+	for (uint32_t number = 0; number < count; number++) {
+		uint64_t base = target_word(target, heaps + number * WORD);
+		struct heap heap = {
+			.number = number,
+			.generations = base + offset_in(walk, HEAP_OFFSETS, HEAP_GENERATION_TABLE),
+			.ephemeral_region =
+				target_word(target, base + offset_in(walk, HEAP_OFFSETS,
+								     HEAP_EPHEMERAL_REGION)),
+			.allocated = target_word(
+				target, base + offset_in(walk, HEAP_OFFSETS, HEAP_ALLOCATED)),
+		};
+
+		if (!base || !walk_heap(walk, &heap))
+			return false;
+	}
+	return true;
+}
+
+/* The tables begin with a header: a reference count, then their size. */
+static void find_tables(const struct walk *walk)
+{
+	uint64_t start = target_word(walk->target, walk->variables[BOOKKEEPING]);
+	uint64_t size = start ? target_word(walk->target, start + WORD) : 0;
+
+	if (size <= REGION_BYTES_MAX && target_area_at(walk->target, start) &&
+	    target_area_at(walk->target, start + size - 1)) {
+		walk->gc->tables_start = start;
+		walk->gc->tables_end = start + size;
+	}
+}
+
+void dotnet_gc_read(struct dotnet_gc *gc, struct target *target, uint64_t table)
+{
+	struct walk walk = { gc, target };
+
+	if (!find_variables(&walk, table))
+		return;
+	target->moving = true;
+	find_tables(&walk);
+	if (target_int(target, walk.variables[COLLECTING]) ||
+	    !(walk.variables[HEAPS] ? walk_server(&walk) : walk_workstation(&walk))) {
+		gc->regions.count = 0;
+		target->unsure = true;
+	}
+	table_free(&walk.seen);
+}
+
+void dotnet_gc_label(const struct dotnet_gc *gc, struct target *target)
+{
+	static const char *const names[] = { "gen0", "gen1", "gen2", "large", "pinned", "frozen" };
+
+	target_label(
+		target, gc->tables_start, gc->tables_end,
+		(struct label){ "dotnet.gc", .evidence = "the collector's record of its tables" });
+	array_for_each(region, &gc->regions)
+		target_label(
+			target, region->start, region->end,
+			(struct label){
+				.name = "dotnet.objects",
+				.detail = target_text(target, "heap %u %s", region->heap,
+						      names[region->generation]),
+				.evidence = "in the collector's list of that generation's regions",
+				.used_end = region->used_end,
+			});
+}

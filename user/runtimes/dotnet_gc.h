@@ -1,0 +1,22 @@
+/*
+ * The .NET garbage collector's regions, read from the variables that it publishes for debuggers.
+ * Their layout is private to the runtime, so an unknown version gives nothing.
+ */
+#pragma once
+
+#include "runtimes/target.h"
+
+struct dotnet_region {
+	uint64_t start, used_end, end;
+	uint32_t heap, generation; /* then 3, 4 and 5: large, pinned and frozen objects */
+};
+
+/* Start with a zeroed one. */
+struct dotnet_gc {
+	ARRAY(struct dotnet_region) regions; /* all of them, or none */
+	uint64_t tables_start, tables_end;   /* cards, bricks and marks */
+};
+
+/* `table` is the address of g_dacTable, or 0. */
+void dotnet_gc_read(struct dotnet_gc *gc, struct target *target, uint64_t table);
+void dotnet_gc_label(const struct dotnet_gc *gc, struct target *target);

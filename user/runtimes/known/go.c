@@ -1,0 +1,49 @@
+/* Go: the heap, which holds the goroutines' stacks too. */
+#include "runtimes/runtime.h"
+
+#define ARENA_BYTES (64 * MIB)
+/* Until Go 1.26 chose one at random, the heap of every program began at one of these. */
+#define X86_HEAP 0xc000000000
+#define ARM_HEAP 0x4000000000
+
+static bool could_be_heap(const struct target_area *area)
+{
+	return (target_is_data(area) || target_is_reserve(area)) &&
+	       !(area->flags & AREA_NO_RESERVE);
+}
+
+static void survey(struct target *target)
+{
+	bool is_go = target_has_section(target, target_executable(target), ".go.buildinfo");
+	const struct target_area *first = NULL;
+	bool committed = false;
+
+	array_for_each(area, &target->areas) {
+		if (!could_be_heap(area))
+			continue;
+		if (!first || !could_be_heap(target_below(target, area))) {
+			first = area;
+			committed = false;
+		}
+		committed |= target_is_data(area);
+		if (could_be_heap(target_above(target, area)) || !committed ||
+		    (first->start | area->end) % ARENA_BYTES)
+			continue;
+		if (is_go)
+			target_label(
+				target, first->start, area->end,
+				(struct label){
+					"go.heap",
+					.evidence = "whole arenas of 64 MiB, in a Go program" });
+		else if (first->start == X86_HEAP || first->start == ARM_HEAP)
+			target_label(
+				target, first->start, area->end,
+				(struct label){
+					"go.heap",
+					.evidence =
+						"whole arenas of 64 MiB, where Go puts its heap",
+					.estimate = true });
+	}
+}
+
+const struct runtime go_runtime = { RANK_LANGUAGE, .survey = survey };

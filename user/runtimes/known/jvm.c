@@ -1,0 +1,168 @@
+/* HotSpot: the heap, the code cache and the class space, from the table that it keeps for tools. */
+#include "runtimes/runtime.h"
+
+#define NAME_MAX_BYTES 64
+#define ENTRIES_MAX 4096
+#define CLASSES_SEARCHED 4096
+/* Committed parts of the class space are never this far apart. */
+#define CLASS_RESERVE_MIN (16 * MIB)
+#define WORD 8
+
+enum field {
+	HEAP,
+	HEAP_RESERVED,
+	REGION_START,
+	REGION_WORDS,
+	CODE_LOW,
+	CODE_HIGH,
+	FIRST_LOADER,
+	LOADER_NEXT,
+	LOADER_CLASSES,
+	CLASS_NEXT,
+	FIELD_COUNT,
+};
+
+static const char *const field_names[FIELD_COUNT] = {
+	[HEAP] = "Universe::_collectedHeap",
+	[HEAP_RESERVED] = "CollectedHeap::_reserved",
+	[REGION_START] = "MemRegion::_start",
+	[REGION_WORDS] = "MemRegion::_word_size",
+	[CODE_LOW] = "CodeCache::_low_bound",
+	[CODE_HIGH] = "CodeCache::_high_bound",
+	[FIRST_LOADER] = "ClassLoaderDataGraph::_head",
+	[LOADER_NEXT] = "ClassLoaderData::_next",
+	[LOADER_CLASSES] = "ClassLoaderData::_klasses",
+	[CLASS_NEXT] = "Klass::_next_link",
+};
+
+struct jvm {
+	struct target *target;
+	const struct target_area *module;
+};
+
+static uint64_t exported_word(const struct jvm *jvm, const char *name)
+{
+	return target_word(jvm->target, target_symbol(jvm->target, jvm->module, name));
+}
+
+/* Notes each field's offset in its object, or in libjvm if it is static, plus one. */
+static void read_table(const struct jvm *jvm)
+{
+	struct target *target = jvm->target;
+	uint64_t entry = exported_word(jvm, "gHotSpotVMStructs");
+	uint64_t stride = exported_word(jvm, "gHotSpotVMStructEntryArrayStride");
+	uint64_t type_at = exported_word(jvm, "gHotSpotVMStructEntryTypeNameOffset");
+	uint64_t name_at = exported_word(jvm, "gHotSpotVMStructEntryFieldNameOffset");
+	uint64_t offset_at = exported_word(jvm, "gHotSpotVMStructEntryOffsetOffset");
+	uint64_t address_at = exported_word(jvm, "gHotSpotVMStructEntryAddressOffset");
+
+	for (int i = 0; entry && stride && i < ENTRIES_MAX; i++, entry += stride) {
+		uint64_t type_name = target_word(target, entry + type_at);
+		uint64_t address = target_word(target, entry + address_at);
+		char type[NAME_MAX_BYTES], name[NAME_MAX_BYTES];
+
+		if (!type_name)
+			return;
+		if (!target_string(target, type_name, type, sizeof(type)) ||
+		    !target_string(target, target_word(target, entry + name_at), name,
+				   sizeof(name)))
+			continue;
+
+		const char *whole = target_text(target, "%s::%s", type, name);
+		uint64_t offset = address ? address - jvm->module->start
+					  : target_word(target, entry + offset_at);
+
+		for (int field = 0; field < FIELD_COUNT; field++)
+			if (!strcmp(whole, field_names[field]))
+				*target_note(target, jvm->module, whole) = offset + 1;
+	}
+}
+
+/* The address of a field of an object, or 0. */
+static uint64_t field_of(const struct jvm *jvm, uint64_t object, enum field field)
+{
+	uint64_t note = *target_note(jvm->target, jvm->module, field_names[field]);
+
+	return object && note ? object + note - 1 : 0;
+}
+
+static uint64_t member(const struct jvm *jvm, uint64_t object, enum field field)
+{
+	return target_word(jvm->target, field_of(jvm, object, field));
+}
+
+static uint64_t global(const struct jvm *jvm, enum field field)
+{
+	return member(jvm, jvm->module->start, field);
+}
+
+static void label_range(const struct jvm *jvm, uint64_t start, uint64_t end, const char *name)
+{
+	if (target_area_at(jvm->target, start) && target_area_at(jvm->target, end - 1))
+		target_label(
+			jvm->target, start, end,
+			(struct label){ name, .evidence = "the JVM's own record of its bounds" });
+}
+
+static bool is_committed_or_gap(const struct target_area *area)
+{
+	return target_is_data(area) ||
+	       (target_is_reserve(area) && area->end - area->start < CLASS_RESERVE_MIN);
+}
+
+/* Classes from the shared archive lie in a mapped file; any other lies in the class space. */
+static const struct target_area *find_class(const struct jvm *jvm)
+{
+	int left = CLASSES_SEARCHED;
+
+	for (uint64_t loader = global(jvm, FIRST_LOADER); loader && left-- > 0;
+	     loader = member(jvm, loader, LOADER_NEXT)) {
+		for (uint64_t class = member(jvm, loader, LOADER_CLASSES); class && left-- > 0;
+		     class = member(jvm, class, CLASS_NEXT)) {
+			const struct target_area *area = target_area_at(jvm->target, class);
+
+			if (target_is_data(area))
+				return area;
+		}
+	}
+	return NULL;
+}
+
+/* The table does not have its bounds. It is committed from the bottom of one reserve. */
+static void label_class_space(const struct jvm *jvm)
+{
+	struct target *target = jvm->target;
+	const struct target_area *first = find_class(jvm), *last = first;
+
+	if (!first)
+		return;
+	while (is_committed_or_gap(target_below(target, first)))
+		first--;
+	while (target_is_reserve(first))
+		first++;
+	while (is_committed_or_gap(target_above(target, last)))
+		last++;
+	last += target_is_reserve(target_above(target, last));
+	target_label(target, first->start, last->end,
+		     (struct label){ "jvm.classes", .evidence = "the reserve around a loaded class",
+				     .estimate = true });
+}
+
+static void survey(struct target *target)
+{
+	struct jvm jvm = { target, target_module(target, "libjvm.so") };
+
+	if (!jvm.module)
+		return;
+	if (!field_of(&jvm, jvm.module->start, HEAP))
+		read_table(&jvm);
+
+	uint64_t region = field_of(&jvm, global(&jvm, HEAP), HEAP_RESERVED);
+	uint64_t start = member(&jvm, region, REGION_START);
+
+	label_class_space(&jvm);
+	label_range(&jvm, start, start + member(&jvm, region, REGION_WORDS) * WORD, "jvm.heap");
+	label_range(&jvm, global(&jvm, CODE_LOW), global(&jvm, CODE_HIGH), "jvm.code");
+}
+
+const struct runtime jvm_runtime = { RANK_LANGUAGE, .survey = survey };

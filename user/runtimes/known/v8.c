@@ -1,0 +1,93 @@
+/* V8, as in Node.js: the chunks of its heap, and the range that holds compiled code. */
+#include "runtimes/runtime.h"
+
+#define CHUNK_ALIGNMENT (256 * KIB)
+#define CODE_RANGE_MIN (32 * MIB)
+#define RANDOM_LIMIT (1ULL << 46)
+#define VERSION_SYMBOL "_ZN2v88internal7Version6major_E"
+
+static bool is_unclaimed(const struct target *target, const struct target_area *area)
+{
+	const struct label *known =
+		area ? label_map_at(target->labels, area->start, &(uint64_t){ 0 }) : NULL;
+
+	return target_is_anonymous(area) && (!known || strcmp(known->name, LABEL_MALLOC) != 0);
+}
+
+/* V8 sets no swap aside for what it reserves. */
+static bool could_be_v8s(const struct target *target, const struct target_area *area)
+{
+	return is_unclaimed(target, area) && area->flags & AREA_NO_RESERVE;
+}
+
+/* Each chunk gets an address of V8's choosing, at random, far below those that the kernel picks. */
+static bool could_be_chunk(const struct target *target, const struct target_area *area)
+{
+	const struct target_area *above = target_above(target, area);
+
+	if (!(area->flags & AREA_READ) || area->start % CHUNK_ALIGNMENT ||
+	    !is_unclaimed(target, area))
+		return false;
+	/* A WebAssembly memory is followed by gigabytes of guard. */
+	if (target_is_reserve(above) && above->end - above->start >= 4 * GIB)
+		return false;
+	return area->flags & AREA_NO_RESERVE ||
+	       (area->start < RANDOM_LIMIT && !target_below(target, area));
+}
+
+static bool has_v8(struct target *target)
+{
+	if (target_module(target, "libnode.so") || target_module(target, "libv8.so"))
+		return true;
+	if (!target->pid)
+		return target_module(target, "node");
+	/* A large program's symbols take a while to read, so look for a chunk first. */
+	array_for_each(area, &target->areas)
+		if (could_be_chunk(target, area))
+			return target_symbol(target, target_executable(target), VERSION_SYMBOL);
+	return false;
+}
+
+/* Returns the range's last area. */
+static const struct target_area *label_code_range(struct target *target,
+						  const struct target_area *code)
+{
+	const struct target_area *first = code, *last = code;
+
+	while (could_be_v8s(target, target_below(target, first)))
+		first--;
+	while (could_be_v8s(target, target_above(target, last)))
+		last++;
+	if (last->end - first->start >= CODE_RANGE_MIN)
+		target_label(
+			target, first->start, last->end,
+			(struct label){
+				"v8.code",
+				.evidence = "a large reserve with code in it, in a program with V8",
+				.estimate = true });
+	return last;
+}
+
+static void survey(struct target *target)
+{
+	const struct target_area *reached = NULL;
+
+	if (!has_v8(target))
+		return;
+	array_for_each(area, &target->areas) {
+		if (could_be_chunk(target, area))
+			target_label(
+				target, area->start, area->end,
+				(struct label){
+					"v8.heap",
+					.evidence =
+						"aligned and placed as V8's chunks are, in a program with V8",
+					.estimate = true });
+	}
+	array_for_each(area, &target->areas)
+		if ((!reached || area > reached) && area->flags & AREA_EXEC &&
+		    could_be_v8s(target, area))
+			reached = label_code_range(target, area);
+}
+
+const struct runtime v8_runtime = { RANK_LANGUAGE, .survey = survey };

@@ -1,0 +1,117 @@
+/* What the files that a target has mapped say of themselves. */
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "runtimes/target.h"
+#include "symbols/elf_file.h"
+#include "symbols/target_file.h"
+
+/* A note holds an answer plus this, so that 0 can mean "not yet asked". */
+#define ANSWERED 1
+
+typedef uint64_t elf_question(Elf *elf, const char *name);
+
+int target_open_file(const struct target *target, const struct target_area *area)
+{
+	struct mapped_file file = {
+		.pid = (pid_t)target->pid,
+		.start = area->start,
+		.end = area->end,
+		.path = area->name,
+		.device = makedev(area->device >> 20, area->device & ((1U << 20) - 1)),
+		.inode = area->inode,
+	};
+
+	return target_file_open(&file, &(struct stat){ 0 });
+}
+
+uint64_t *target_note(struct target *target, const struct target_area *module, const char *name)
+{
+	const uint64_t fnv_prime = 0x100000001b3;
+	uint64_t key = module->inode * fnv_prime ^ module->device;
+
+	for (; *name; name++)
+		key = (key * fnv_prime) ^ (unsigned char)*name;
+	return &table_insert(target->notes, key)->number;
+}
+
+/* The answer, or 0. A file that could not be opened is tried again next time. */
+static uint64_t ask(struct target *target, const struct target_area *module, const char *name,
+		    elf_question *question)
+{
+	if (!target->pid || !module)
+		return 0;
+
+	uint64_t *note = target_note(target, module, name);
+	int fd = *note ? -1 : target_open_file(target, module);
+
+	if (fd >= 0) {
+		Elf *elf = elf_file_open(fd);
+
+		*note = ANSWERED + (elf ? question(elf, name) : 0);
+		elf_end(elf);
+		close(fd);
+	}
+	return *note ? *note - ANSWERED : 0;
+}
+
+/* The address that the file's first byte is linked at. */
+static uint64_t link_base(Elf *elf)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			return segment.p_vaddr - segment.p_offset;
+	return 0;
+}
+
+static uint64_t find_export(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Data *symbols = elf_file_data(elf_file_section(elf, ".dynsym", &header));
+	Elf_Data *names = symbols ? elf_file_data(elf_getscn(elf, header.sh_link)) : NULL;
+	size_t size = strlen(name) + 1;
+	GElf_Sym symbol;
+
+	for (int i = 0; names && gelf_getsym(symbols, i, &symbol); i++)
+		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name + size <= names->d_size &&
+		    !memcmp((const char *)names->d_buf + symbol.st_name, name, size))
+			return symbol.st_value - link_base(elf);
+	return 0;
+}
+
+static uint64_t find_end(Elf *elf, UNUSED const char *name)
+{
+	GElf_Phdr segment;
+	uint64_t end = 0;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			end = segment.p_vaddr + segment.p_memsz;
+	return end - link_base(elf);
+}
+
+static uint64_t find_section(Elf *elf, const char *name)
+{
+	return elf_file_section(elf, name, &(GElf_Shdr){ 0 }) != NULL;
+}
+
+uint64_t target_symbol(struct target *target, const struct target_area *module, const char *name)
+{
+	uint64_t offset = ask(target, module, name, find_export);
+
+	return offset ? module->start + offset : 0;
+}
+
+uint64_t target_module_end(struct target *target, const struct target_area *module)
+{
+	uint64_t size = module->file_offset ? 0 : ask(target, module, "(end)", find_end);
+
+	return size ? module->start + size : 0;
+}
+
+bool target_has_section(struct target *target, const struct target_area *module, const char *name)
+{
+	return ask(target, module, name, find_section);
+}

@@ -1,0 +1,31 @@
+/* The views of `memfault maps`. Each has a text and a JSON form. */
+#pragma once
+
+#include "base/output.h"
+#include "inventory/sharing.h"
+
+struct maps_view {
+	struct output *output;
+	bool by_mapping, wide, evidence;
+	const char *label; /* only what matches it; or NULL */
+	uint64_t top;	   /* how many details a label shows; 0: the default */
+};
+
+/* "dotnet (pid 12)" in bold, with no line end. */
+void maps_write_process(const struct output *output, const struct process *process);
+
+void maps_write_text(const struct maps_view *view, const struct inventory *inventory);
+void maps_write_json(const struct maps_view *view, const struct inventory *inventory);
+/* What top, the kernel's limits and the cgroup make of it. */
+void maps_write_facts(const struct output *output, const struct inventory *inventory);
+
+void maps_write_sharing_text(const struct maps_view *view, const inventory_list *inventories);
+void maps_write_sharing_json(const struct maps_view *view, const inventory_list *inventories);
+
+void maps_write_address_text(const struct output *output, const struct inventory *inventory,
+			     uint64_t address);
+void maps_write_address_json(const struct output *output, const struct inventory *inventory,
+			     uint64_t address);
+
+void maps_write_layout_text(const struct output *output, const struct inventory *inventory);
+void maps_write_layout_json(const struct output *output, const struct inventory *inventory);
