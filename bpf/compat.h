@@ -58,6 +58,22 @@ static __always_inline __u32 pid_at_level(const struct pid *pid, __u32 level)
 	return KERNEL_READ(pid, level) < level ? 0 : KERNEL_READ((struct upid *)upid, nr);
 }
 
+#define PID_LEVELS_MAX 8
+
+/* The same for the namespace with this inode number, which tells it from others at its level. */
+static __always_inline __u32 pid_in_namespace(const struct pid *pid, __u32 inode)
+{
+	__u64 upid = address_of(pid) + bpf_core_field_offset(struct pid, numbers);
+	__u32 deepest = KERNEL_READ(pid, level);
+
+	for (__u32 level = 0; level < PID_LEVELS_MAX && level <= deepest; level++) {
+		if (KERNEL_READ((struct upid *)upid, ns, ns.inum) == inode)
+			return KERNEL_READ((struct upid *)upid, nr);
+		upid += bpf_core_type_size(struct upid);
+	}
+	return 0;
+}
+
 /* System calls */
 
 #define CALL_ARGUMENTS 5
@@ -224,6 +240,22 @@ static __always_inline __s64 shared_rss_of(const struct mm_struct *mm, const int
 					  (__u64)member *
 						  bpf_core_type_size(struct percpu_counter)),
 		count);
+}
+
+/* The RSS that /proc/PID/stat gives on most kernels: it lags by what is being held back. */
+static __always_inline __u64 shared_rss(const struct mm_struct *mm)
+{
+	__s64 pages = shared_rss_of(mm, MM_FILEPAGES) + shared_rss_of(mm, MM_ANONPAGES) +
+		      shared_rss_of(mm, MM_SHMEMPAGES);
+
+	return pages > 0 ? pages : 0;
+}
+
+/* A task whose memory this is. Without memory cgroups none is on record, so it is a guess. */
+static __always_inline struct task_struct *owner_of(const struct mm_struct *mm)
+{
+	return bpf_core_field_exists(struct mm_struct, owner) ? mm->owner
+							      : bpf_get_current_task_btf();
 }
 
 /* The part that one CPU holds, given the offset of that CPU's per-CPU area. */

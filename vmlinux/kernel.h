@@ -31,8 +31,17 @@ struct range {
 #define PF_MEMALLOC 0x00000800
 #define PF_KTHREAD 0x00200000
 
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 
 struct pid {
@@ -76,6 +85,7 @@ struct task_struct {
 	unsigned long min_flt, maj_flt;
 	char comm[16];
 	struct signal_struct *signal;
+	struct css_set *cgroups;
 	int pagefault_disabled;
 	struct thread_struct thread;
 };
@@ -99,6 +109,28 @@ struct pt_regs {
 	__s32 syscallno;
 };
 #endif
+
+/* Cgroups */
+
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int level;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
 
 /* Address spaces */
 
@@ -126,6 +158,7 @@ struct mm_struct {
 	atomic_t mm_users;
 	unsigned long total_vm, exec_vm, stack_vm;
 	unsigned long start_brk, brk, start_stack;
+	struct task_struct *owner;
 	struct percpu_counter rss_stat[NR_MM_COUNTERS];
 };
 

@@ -13,6 +13,7 @@
 #include "model/facts.h"
 #include "model/figures.h"
 #include "model/label.h"
+#include "sums.h"
 #include "terms.h"
 
 enum event_type {
@@ -36,6 +37,8 @@ enum event_type {
 	EVENT_LABEL,
 	EVENT_FIGURES,
 	EVENT_FACTS,
+	EVENT_ACTIVITY, /* these two come from the aggregating capture: see model/activity.h */
+	EVENT_INTERVAL,
 };
 
 /* Who did something, and how. It has no padding, so it can be compared and pooled as bytes. */
@@ -189,6 +192,24 @@ struct figures_event {
 	struct figures figures;
 };
 
+/* What a process has done since its last such event. */
+struct activity_event {
+	uint64_t id; /* never reused; 0: all the processes that found no room in the table */
+	uint32_t pid;
+	bool ended;
+	char comm[COMM_SIZE];
+	const char *cgroup; /* its path in the unified hierarchy */
+	uint64_t resident_pages;
+	const struct activity_counts *counts;
+};
+
+/* An interval ends: all its activity has been sent. */
+struct interval_event {
+	uint64_t planned_ns; /* the last one is shorter, and one that was read late is longer */
+	uint64_t spilled;    /* times that a process found no room in the table */
+	bool census;	     /* idle processes were sent too, so any other has ended */
+};
+
 struct event {
 	enum event_type type;
 	uint32_t process; /* counted from 1 and never reused, unlike a pid; kept across exec */
@@ -213,6 +234,8 @@ struct event {
 		struct label_event label;
 		struct figures_event figures;
 		struct facts facts;
+		struct activity_event activity;
+		struct interval_event interval;
 		uint64_t lost; /* how many more records were lost */
 	};
 };

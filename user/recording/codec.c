@@ -286,6 +286,46 @@ static void code_facts(struct coder *coder, struct event *event)
 	event->facts.cgroup = code_optional_text(coder, event->facts.cgroup);
 }
 
+static const struct activity_counts *code_counts(struct coder *coder,
+						 const struct activity_counts *given)
+{
+	uint32_t count = 1, used = 0;
+	struct activity_counts *counts = coder_items(coder, given, &count, sizeof(*counts));
+
+	CODE(coder, counts->minor_faults);
+	CODE(coder, counts->major_faults);
+	CODE(coder, counts->gained_pages);
+	CODE(coder, counts->released_pages);
+	CODE(coder, counts->wait_ns);
+	for (uint32_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
+		used |= (uint32_t)(counts->latency[bucket] != 0) << bucket;
+	CODE_UP_TO(coder, used, (1U << LATENCY_BUCKETS) - 1);
+	for (uint32_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
+		if (used >> bucket & 1)
+			CODE(coder, counts->latency[bucket]);
+	return counts;
+}
+
+static void code_activity(struct coder *coder, struct event *event)
+{
+	struct activity_event *activity = &event->activity;
+
+	CODE(coder, activity->id);
+	CODE(coder, activity->pid);
+	CODE(coder, activity->ended);
+	code_chars(coder, activity->comm, sizeof(activity->comm));
+	activity->cgroup = code_text(coder, activity->cgroup);
+	CODE(coder, activity->resident_pages);
+	activity->counts = code_counts(coder, activity->counts);
+}
+
+static void code_interval(struct coder *coder, struct event *event)
+{
+	CODE(coder, event->interval.planned_ns);
+	CODE(coder, event->interval.spilled);
+	CODE(coder, event->interval.census);
+}
+
 static void code_nothing(struct coder *coder UNUSED, struct event *event UNUSED)
 {
 }
@@ -302,6 +342,7 @@ static event_codec *const codecs[] = {
 	[EVENT_KEPT_AREA] = code_kept_area, [EVENT_KEPT_PAGES] = code_kept_pages,
 	[EVENT_LESSON] = code_lesson,	    [EVENT_LABEL] = code_label,
 	[EVENT_FIGURES] = code_figures,	    [EVENT_FACTS] = code_facts,
+	[EVENT_ACTIVITY] = code_activity,   [EVENT_INTERVAL] = code_interval,
 };
 
 static void code_head(struct coder *coder, struct event *event)

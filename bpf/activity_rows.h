@@ -1,0 +1,140 @@
+/* The banks of rows, and how a process comes by its row in the open one. */
+#pragma once
+
+#include "compat.h"
+#include "sums.h"
+
+#define CGROUP_DEPTH_MAX 16
+#define CGROUP_NAME_MAX 128
+
+struct process {
+	__u64 id;
+	__u64 seat; /* the epoch in which it last claimed a row << 32 | that row */
+	__u64 cgroup_id;
+	__u64 resident_pages;
+	__u32 pid; /* in the reader's namespace */
+	bool root;
+};
+
+const volatile __u32 bank_rows;
+
+/* The reader advances it. Its lowest bit is the open bank. */
+volatile __u32 epoch = 1;
+/* For each bank, the rows asked for: more than it has when it has spilled. */
+__u32 claimed[2];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct activity_row);
+} rows SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct activity_gate);
+} gates SEC(".maps");
+
+/* A row that the reader will leave alone until row_close(). */
+struct open_row {
+	struct activity_row *row;
+	struct activity_gate *gate;
+};
+
+static __always_inline struct cgroup *process_cgroup(struct task_struct *task)
+{
+	return task->group_leader->cgroups->dfl_cgrp;
+}
+
+static __always_inline struct cgroup *cgroup_parent(struct cgroup *cgroup)
+{
+	return KERNEL_READ(cgroup, self.parent, cgroup);
+}
+
+/* The path goes in the row, since a short-lived cgroup is gone before the reader could look. */
+static __noinline void row_describe_cgroup(struct activity_row *row, struct cgroup *cgroup)
+{
+	for (int depth = 0; depth < CGROUP_DEPTH_MAX && KERNEL_READ(cgroup, level); depth++) {
+		/* Read back from the row, so that the verifier has one state for each depth. */
+		__u64 used = READ_ONCE(row->cgroup_size);
+
+		if (used > CGROUP_NAMES_SIZE - CGROUP_NAME_MAX)
+			break;
+
+		long size = bpf_probe_read_kernel_str(row->cgroup + used, CGROUP_NAME_MAX,
+						      KERNEL_READ(cgroup, kn, name));
+
+		if (size <= 0)
+			break;
+		row->cgroup_size = used + size;
+		cgroup = cgroup_parent(cgroup);
+	}
+	row->cgroup_cut = KERNEL_READ(cgroup, level) != 0;
+}
+
+static __always_inline struct activity_row *row_at(__u32 bank, __u32 index)
+{
+	__u32 key = bank * bank_rows + index;
+
+	return bpf_map_lookup_elem(&rows, &key);
+}
+
+/* Two threads may each claim a row at once; the reader adds them up. */
+static __noinline struct activity_row *row_claim(struct process *process, struct task_struct *task,
+						 __u32 now)
+{
+	__u32 index = __sync_fetch_and_add(&claimed[now & 1], 1) + 1;
+
+	if (index >= bank_rows)
+		index = OTHER_ROW;
+
+	struct activity_row *row = row_at(now & 1, index);
+
+	if (row && index != OTHER_ROW) {
+		row->id = process->id;
+		row->pid = process->pid;
+		row->resident_pages = process->resident_pages;
+		bpf_core_read(row->comm, sizeof(row->comm), &task->group_leader->comm);
+		row_describe_cgroup(row, process_cgroup(task));
+	}
+	process->seat = (__u64)now << 32 | index;
+	return row;
+}
+
+/* The result is fetched because only that kind of atomic add orders the accesses around it. */
+static __always_inline void gate_pass(struct activity_gate *gate, __s64 step)
+{
+	__u64 before = __sync_fetch_and_add(&gate->writers, step);
+
+	barrier_var(before);
+}
+
+static __always_inline void row_close(const struct open_row *open)
+{
+	gate_pass(open->gate, -1);
+}
+
+/* Without a process, the row is the other one. */
+static __always_inline bool row_open(struct open_row *open, struct process *process,
+				     struct task_struct *task)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	open->gate = bpf_map_lookup_elem(&gates, &cpu);
+	if (!open->gate)
+		return false;
+	gate_pass(open->gate, 1);
+
+	__u32 now = epoch;
+	__u64 seat = process ? READ_ONCE(process->seat) : OTHER_ROW;
+
+	if (process && seat >> 32 != now)
+		open->row = row_claim(process, task, now);
+	else
+		open->row = row_at(now & 1, (__u32)seat);
+	if (!open->row)
+		row_close(open);
+	return open->row != NULL;
+}

@@ -1,0 +1,55 @@
+/*
+ * What the aggregating programs share with their reader: two banks of rows in mapped memory. The
+ * kernel fills one bank, a row for each process that does something, while the reader empties the
+ * other.
+ */
+#pragma once
+
+#include "terms.h"
+
+/* Bucket 0 holds faults under 512 ns, each next one twice that, and the last one the rest. */
+#define LATENCY_BUCKETS 24
+#define LATENCY_SHIFT 8
+
+#define CGROUP_NAMES_SIZE 320
+/* In each bank: the row of the processes that found no room. */
+#define OTHER_ROW 0
+
+struct activity_counts {
+	__u64 minor_faults, major_faults;
+	__u64 gained_pages, released_pages;
+	__u64 wait_ns; /* of the faults in `latency` */
+	__u64 latency[LATENCY_BUCKETS];
+};
+
+struct activity_row {
+	struct activity_counts counts;
+	__u64 id; /* of the process: counted from 1 and never reused */
+	__u64 resident_pages;
+	__u32 pid;
+	__u8 ended;
+	__u8 cgroup_cut; /* the names stop short of the root */
+	__u16 cgroup_size;
+	char comm[COMM_SIZE];
+	char cgroup[CGROUP_NAMES_SIZE]; /* the names in its path, innermost first, each with a NUL
+					 */
+};
+
+/* Non-zero while a CPU may be writing to a bank. It fills a cache line. */
+struct activity_gate {
+	__u64 writers;
+	__u64 padding[7];
+};
+
+enum activity_scope {
+	ACTIVITY_PIDS, /* the roots, and their children from now on */
+	ACTIVITY_CGROUP,
+	ACTIVITY_ALL,
+};
+
+/* Why a pid is among the roots. */
+enum activity_root {
+	ROOT_RUNNING,
+	ROOT_LAUNCHED, /* its faults count from its fork, as in getrusage(2) */
+	ROOT_FOUND,    /* the census has seen it */
+};

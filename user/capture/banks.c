@@ -1,0 +1,98 @@
+#include "capture/banks.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/util.h"
+
+#define CUT_MARK "/..."
+#define PATH_SIZE (sizeof(CUT_MARK) + CGROUP_NAMES_SIZE + 1)
+
+static size_t rows_size(const struct banks *banks)
+{
+	return 2 * sizeof(*banks->rows) * banks->bank_rows;
+}
+
+static void *map_array(const struct bpf_map *map, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+int banks_map(struct banks *banks, const struct bpf_map *rows, const struct bpf_map *gates)
+{
+	banks->rows = map_array(rows, rows_size(banks));
+	if (banks->rows)
+		banks->gates = map_array(gates, banks->cpus * sizeof(*banks->gates));
+	return banks->gates ? 0 : -errno;
+}
+
+void banks_unmap(struct banks *banks)
+{
+	if (banks->rows)
+		munmap(banks->rows, rows_size(banks));
+	if (banks->gates)
+		munmap(banks->gates, banks->cpus * sizeof(*banks->gates));
+}
+
+/* A program that starts after its gate was seen empty also sees the new epoch. */
+static void await_writers(const struct banks *banks)
+{
+	for (uint32_t cpu = 0; cpu < banks->cpus; cpu++)
+		while (__atomic_load_n(&banks->gates[cpu].writers, __ATOMIC_SEQ_CST))
+			sched_yield();
+}
+
+static void join_path(const struct activity_row *row, char path[PATH_SIZE])
+{
+	char *at = stpcpy(path, row->cgroup_cut ? CUT_MARK : row->cgroup_size ? "" : "/");
+
+	for (size_t end = MIN(row->cgroup_size, CGROUP_NAMES_SIZE); end;) {
+		size_t start = end - 1;
+
+		while (start && row->cgroup[start - 1])
+			start--;
+		*at++ = '/';
+		at = mempcpy(at, row->cgroup + start, end - 1 - start);
+		end = start;
+	}
+	*at = '\0';
+}
+
+static void pass_on(const struct activity_row *row, row_listener *listener, void *context)
+{
+	char path[PATH_SIZE] = "";
+	struct activity_event event = { .cgroup = path, .counts = &row->counts };
+
+	if (row->id) {
+		event.id = row->id;
+		event.pid = row->pid;
+		event.ended = row->ended;
+		event.resident_pages = row->resident_pages;
+		memcpy(event.comm, row->comm, strnlen(row->comm, COMM_SIZE - 1));
+		join_path(row, path);
+	}
+	listener(context, &event);
+}
+
+uint32_t banks_swap(struct banks *banks, row_listener *listener, void *context)
+{
+	uint32_t bank = __atomic_fetch_add(banks->epoch, 1, __ATOMIC_SEQ_CST) & 1;
+	struct activity_row *rows = banks->rows + (size_t)bank * banks->bank_rows;
+
+	await_writers(banks);
+
+	uint32_t claimed = banks->claimed[bank], used = MIN(claimed, banks->bank_rows - 1);
+
+	if (memcmp(&rows[OTHER_ROW].counts, &(struct activity_counts){ 0 }, sizeof(rows->counts)) !=
+	    0)
+		pass_on(&rows[OTHER_ROW], listener, context);
+	for (uint32_t i = 1; i <= used; i++)
+		pass_on(&rows[i], listener, context);
+	memset(rows, 0, (used + 1) * sizeof(*rows));
+	banks->claimed[bank] = 0;
+	return claimed - used;
+}

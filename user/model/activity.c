@@ -1,0 +1,229 @@
+#include "model/activity.h"
+
+#include "base/pool.h"
+
+#define EXACT_INTERVAL_NS (100 * NS_PER_MS)
+
+struct activity {
+	struct model *model;
+	uint64_t wanted_ns;
+	interval_listener *listener;
+	void *context;
+
+	struct interval open;
+	struct table latest; /* a process's id to its last sample's place, counted from 1 */
+	struct pool cgroups; /* the paths that the samples point to */
+};
+
+void counts_add(struct activity_counts *sum, const struct activity_counts *more)
+{
+	sum->minor_faults += more->minor_faults;
+	sum->major_faults += more->major_faults;
+	sum->gained_pages += more->gained_pages;
+	sum->released_pages += more->released_pages;
+	sum->wait_ns += more->wait_ns;
+	for (int bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
+		sum->latency[bucket] += more->latency[bucket];
+}
+
+bool counts_are_zero(const struct activity_counts *counts)
+{
+	return !memcmp(counts, &(struct activity_counts){ 0 }, sizeof(*counts));
+}
+
+uint64_t counts_figure(const struct activity_counts *counts, enum heat_figure figure,
+		       uint64_t page_size)
+{
+	switch (figure) {
+	case HEAT_MAJOR_FAULTS:
+		return counts->major_faults;
+	case HEAT_GAINED:
+		return counts->gained_pages * page_size;
+	case HEAT_RELEASED:
+		return counts->released_pages * page_size;
+	default:
+		return counts->minor_faults + counts->major_faults;
+	}
+}
+
+uint64_t interval_beats(const struct interval *interval)
+{
+	return MAX((interval->end_ns - interval->start_ns) / interval->planned_ns, 1);
+}
+
+uint64_t latency_floor_ns(int bucket)
+{
+	return bucket ? 1ULL << (LATENCY_SHIFT + bucket) : 0;
+}
+
+static int latency_bucket(uint64_t ns)
+{
+	int bucket = 0;
+
+	while (bucket + 1 < LATENCY_BUCKETS && ns >= latency_floor_ns(bucket + 1))
+		bucket++;
+	return bucket;
+}
+
+static struct sample *sample_of(struct activity *activity, uint64_t id, const char *cgroup)
+{
+	struct table_entry *latest = table_insert(&activity->latest, id);
+	sample_list *samples = &activity->open.samples;
+
+	if (!latest->number || strcmp(samples->items[latest->number - 1].cgroup, cgroup) != 0) {
+		uint32_t path = pool_add_text(&activity->cgroups, cgroup);
+
+		*array_push(samples) = (struct sample){
+			.id = id,
+			.processes = id != 0,
+			.cgroup = pool_get(&activity->cgroups, path, NULL),
+		};
+		latest->number = samples->count;
+	}
+	return &samples->items[latest->number - 1];
+}
+
+static void close_interval(struct activity *activity, uint64_t end_ns)
+{
+	struct interval *open = &activity->open;
+
+	open->end_ns = MAX(end_ns, open->start_ns + 1);
+	open->page_size = model_page_size(activity->model);
+	if (!open->planned_ns)
+		open->planned_ns = open->end_ns - open->start_ns;
+	activity->listener(activity->context, open);
+
+	open->start_ns = open->end_ns;
+	open->spilled = open->samples.count = 0;
+	open->census = false;
+	table_free(&activity->latest);
+	pool_free(&activity->cgroups);
+}
+
+static void take_activity(struct activity *activity, const struct activity_event *event)
+{
+	struct sample *sample = sample_of(activity, event->id, event->cgroup ? event->cgroup : "");
+
+	sample->pid = event->pid;
+	sample->ended |= event->ended;
+	sample->resident_pages = sample->ended ? 0 : event->resident_pages;
+	memcpy(sample->comm, event->comm, COMM_SIZE - 1);
+	counts_add(&sample->counts, event->counts);
+}
+
+uint64_t activity_joined_ns(uint64_t wanted_ns, uint64_t captured_ns)
+{
+	captured_ns = MAX(captured_ns, 1);
+	return MAX((wanted_ns + captured_ns / 2) / captured_ns, 1) * captured_ns;
+}
+
+static void take_interval(struct activity *activity, const struct event *event)
+{
+	struct interval *open = &activity->open;
+
+	open->planned_ns = activity_joined_ns(activity->wanted_ns, event->interval.planned_ns);
+	open->spilled += event->interval.spilled;
+	open->census |= event->interval.census;
+	if (open->planned_ns == event->interval.planned_ns ||
+	    event->time_ns >= open->start_ns + open->planned_ns)
+		close_interval(activity, event->time_ns);
+}
+
+/* An exact trace has no intervals of its own. Those in which nothing happens are left out. */
+static void follow_clock(struct activity *activity, uint64_t now)
+{
+	struct interval *open = &activity->open;
+
+	if (now < open->start_ns || now - open->start_ns < open->planned_ns)
+		return;
+	close_interval(activity, open->start_ns + open->planned_ns);
+	open->start_ns = now - now % open->planned_ns;
+}
+
+static void take_event(void *context, const struct event *event)
+{
+	struct activity *activity = context;
+
+	if (event->type == EVENT_PROCESS && !activity->open.exact) {
+		activity->open.exact = true;
+		activity->open.planned_ns =
+			activity->wanted_ns ? activity->wanted_ns : EXACT_INTERVAL_NS;
+	}
+	if (activity->open.exact)
+		follow_clock(activity, event->time_ns);
+	else if (event->type == EVENT_ACTIVITY)
+		take_activity(activity, &event->activity);
+	else if (event->type == EVENT_INTERVAL)
+		take_interval(activity, event);
+}
+
+static void count_pages(struct activity_counts *counts, const struct change *change)
+{
+	const struct pages_change *pages = &change->pages;
+
+	if (pages->faults && (pages->fault_flags & FAULT_MAJOR)) {
+		counts->major_faults += pages->faults;
+		counts->wait_ns += pages->wait_ns;
+		counts->latency[latency_bucket(pages->wait_ns / pages->faults)] += pages->faults;
+	} else {
+		counts->minor_faults += pages->faults;
+	}
+	if (change->origin.cause == CAUSE_BASELINE || change->origin.cause == CAUSE_MOVE)
+		return;
+	if (pages->resident > 0)
+		counts->gained_pages += (uint64_t)pages->resident;
+	else
+		counts->released_pages -= (uint64_t)pages->resident;
+}
+
+static void take_change(void *context, const struct change *change)
+{
+	const struct process *process = change->process;
+
+	if (change->type != CHANGE_PAGES && change->type != CHANGE_PROCESS)
+		return;
+
+	struct sample *sample = sample_of(context, process->id, "");
+
+	if (change->type == CHANGE_PAGES) {
+		count_pages(&sample->counts, change);
+	} else if (change->step == PROCESS_EXIT) {
+		sample->ended = true;
+		sample->counts.released_pages += process->tally.resident;
+	}
+	sample->pid = process->pid;
+	sample->resident_pages = sample->ended ? 0 : process->tally.resident;
+	memcpy(sample->comm, process->comm, COMM_SIZE - 1);
+}
+
+struct activity *activity_new(struct model *model, uint64_t interval_ns,
+			      interval_listener *listener, void *context)
+{
+	struct activity *activity = must_alloc(1, sizeof(*activity));
+
+	activity->model = model;
+	activity->wanted_ns = interval_ns;
+	activity->listener = listener;
+	activity->context = context;
+	model_tap(model, take_event, activity);
+	model_listen(model, take_change, activity);
+	return activity;
+}
+
+void activity_flush(struct activity *activity)
+{
+	uint64_t now = model_now(activity->model);
+
+	if (activity->open.samples.count || now > activity->open.start_ns)
+		close_interval(activity, now);
+}
+
+void activity_free(struct activity *activity)
+{
+	if (!activity)
+		return;
+	array_free(&activity->open.samples);
+	table_free(&activity->latest);
+	pool_free(&activity->cgroups);
+	free(activity);
+}

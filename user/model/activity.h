@@ -1,0 +1,69 @@
+/*
+ * Who did how much, interval by interval. It works from the aggregating capture's events or from
+ * an exact trace, in which only major faults have a latency. It keeps no history.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "model/model.h"
+
+/* What one actor did in one interval. The id 0 stands for those that found no room. */
+struct sample {
+	uint64_t id;
+	uint32_t pid;	    /* 0 for a command or a cgroup */
+	uint32_t processes; /* how many it covers */
+	bool ended;
+	char comm[COMM_SIZE];
+	const char *cgroup; /* "" when it is not known */
+	uint64_t resident_pages;
+	struct activity_counts counts;
+};
+
+typedef ARRAY(struct sample) sample_list;
+
+struct interval {
+	uint64_t start_ns, end_ns;
+	uint64_t planned_ns; /* how long intervals are as a rule */
+	uint64_t page_size;
+	uint64_t spilled; /* times that a process found no room in the kernel's table */
+	bool census;	  /* every live process has a sample */
+	bool exact;	  /* it comes from an exact trace */
+	/* One for each process and each cgroup that it was in; `id` is the process's. */
+	sample_list samples;
+};
+
+typedef void interval_listener(void *context, const struct interval *interval);
+
+struct activity;
+
+/*
+ * Listens to the model for as long as that is given events. Shorter intervals are joined up to
+ * `interval_ns`; with 0 they stay as they were captured.
+ */
+struct activity *activity_new(struct model *model, uint64_t interval_ns,
+			      interval_listener *listener, void *context);
+/* Passes on the interval that the end of the events has cut short. */
+void activity_flush(struct activity *activity);
+void activity_free(struct activity *activity);
+/* The length that intervals get when they are joined: a whole number of the captured ones. */
+uint64_t activity_joined_ns(uint64_t wanted_ns, uint64_t captured_ns);
+
+/* How many intervals of the planned length it took the place of: more than one if read late. */
+uint64_t interval_beats(const struct interval *interval);
+
+enum heat_figure {
+	HEAT_FAULTS,
+	HEAT_MAJOR_FAULTS,
+	HEAT_GAINED,
+	HEAT_RELEASED,
+	HEAT_FIGURE_COUNT,
+};
+
+void counts_add(struct activity_counts *sum, const struct activity_counts *more);
+bool counts_are_zero(const struct activity_counts *counts);
+/* Faults, or bytes. */
+uint64_t counts_figure(const struct activity_counts *counts, enum heat_figure figure,
+		       uint64_t page_size);
+
+/* The least latency that falls in the bucket. */
+uint64_t latency_floor_ns(int bucket);
