@@ -13,6 +13,7 @@ PACKAGES := libbpf
 PACKAGES += libbsd
 PACKAGES += libcap
 PACKAGES += zlib
+PACKAGES += ncursesw libmicrohttpd
 PACKAGES += libdw libelf liblzma
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \

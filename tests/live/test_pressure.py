@@ -1,5 +1,4 @@
 """Swap, reclaim, khugepaged, hugetlb and the OOM killer, which all need a kernel of our own."""
-import contextlib
 import signal
 from pathlib import Path
 
@@ -7,10 +6,11 @@ import pytest
 
 from harness import MIB, PAGE, kernel_setting, read_smaps, wait_until
 from harness.account import assert_agrees, kill_with_smaps, record_errors
-from harness.linux import (MADV_DONTNEED, MADV_HUGEPAGE, MADV_PAGEOUT, MAP_HUGETLB, MAP_PRIVATE,
+from harness.linux import (MADV_DONTNEED, MADV_HUGEPAGE, MAP_HUGETLB, MAP_PRIVATE,
                            MAP_SHARED, MREMAP_FIXED, MREMAP_MAYMOVE)
 from harness.memory import HUGE, THP, area_at, shared_file
 from harness.stage import catch_up, converge
+from harness.sums import swap_out
 
 pytestmark = pytest.mark.guest_only
 
@@ -31,19 +31,6 @@ def confine(cleanup):
         return folder
 
     return create
-
-
-def swap_out(workload, group, start, length):
-    """Out of the swap cache too, so that the next touch must read the disk."""
-    workload.do("madvise", start, length, MADV_PAGEOUT)
-
-    def gone():
-        with contextlib.suppress(BlockingIOError):
-            (group / "memory.reclaim").write_text(str(2 * length))
-        cached = "swapcached 0\n" not in (group / "memory.stat").read_text()
-        return not cached and not area_at(workload, start).resident
-
-    wait_until(gone, "the pages to reach the swap device")
 
 
 def mapping_at(records, pid, start):

@@ -11,6 +11,8 @@
 #include "base/units.h"
 #include "base/util.h"
 
+#define OVERFLOW_ID 65534
+
 struct caller {
 	uid_t uid;
 	gid_t gid;
@@ -118,4 +120,16 @@ int privilege_drop(uint64_t keep)
 		err = -errno;
 	cap_free(kept);
 	return err;
+}
+
+int privilege_renounce(void)
+{
+	const struct passwd *nobody = geteuid() == 0 ? getpwnam("nobody") : NULL;
+	uid_t uid = nobody ? nobody->pw_uid : OVERFLOW_ID;
+	gid_t gid = nobody ? nobody->pw_gid : OVERFLOW_ID;
+
+	if (geteuid() == 0 &&
+	    (setgroups(0, NULL) || setresgid(gid, gid, gid) || setresuid(uid, uid, uid)))
+		return -errno;
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : privilege_drop(0);
 }

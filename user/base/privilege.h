@@ -18,5 +18,7 @@ int privilege_open(const char *path, int flags, mode_t mode);
 
 /* Becomes the caller for good, keeping those of the PRIVILEGE() bits that we have. */
 int privilege_drop(uint64_t keep);
+/* Gives up every privilege, and if we would still be root, becomes the user "nobody". */
+int privilege_renounce(void);
 /* For a child about to exec: becomes the caller, with whatever rights the caller has. */
 int privilege_become_caller(void);

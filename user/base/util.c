@@ -38,3 +38,8 @@ char *must_format(const char *format, ...)
 	va_end(args);
 	return must(length < 0 ? NULL : text);
 }
+
+FILE *must_open_memstream(char **text, size_t *size)
+{
+	return must(open_memstream(text, size));
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h> /* MIN, MAX */
 
@@ -20,6 +21,7 @@ void *must_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *must_strdup(const char *text) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+FILE *must_open_memstream(char **text, size_t *size) __attribute__((returns_nonnull));
 
 /* For qsort: negative, zero or positive as a is below, equal to or above b. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,6 +1,7 @@
 #include "capture/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +10,15 @@
 #include "base/privilege.h"
 
 #define EXIT_SIGNALLED 128
+
+static void leave_terminal(void)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && null >= 0; fd++)
+		if (isatty(fd))
+			dup2(null, fd);
+}
 
 static _Noreturn void run_child(int socket, const struct launch_options *options)
 {
@@ -22,6 +32,8 @@ static _Noreturn void run_child(int socket, const struct launch_options *options
 		sigprocmask(SIG_SETMASK, options->signal_mask, NULL);
 	if (options->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (options->off_terminal)
+		leave_terminal();
 	if (!err) {
 		execvp(options->argv[0], options->argv);
 		err = -errno;

@@ -12,6 +12,7 @@ struct launch_options {
 	char *const *argv;
 	const sigset_t *signal_mask; /* to restore in the child, or NULL */
 	bool stdout_to_stderr;
+	bool off_terminal; /* standard streams that are a terminal become /dev/null */
 };
 
 struct launch {

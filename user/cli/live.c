@@ -14,6 +14,8 @@
 
 /* Ctrl-C reaches a launched command too. This is its time to exit, so that we get its status. */
 #define GRACE_NS NS_PER_S
+/* The monitor has no descriptor that tells when the target has exited. */
+#define EXIT_POLL_MS 50
 /* To open the binaries of other users' processes, deleted ones included. */
 #define STACK_PRIVILEGES                                              \
 	(PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) | \
@@ -43,11 +45,24 @@ const struct option_spec live_capture_specs[] = {
 	{ 0 },
 };
 
+const struct option_spec live_machine_specs[] = {
+	{ "all", 'a', NULL, option_flag, offsetof(struct live_options, monitor.all),
+	  "every process, summed up in the kernel" },
+	{ "cgroup", 0, "PATH", option_text, offsetof(struct live_options, monitor.cgroup),
+	  "the same for a cgroup and its descendants" },
+	{ "interval", 'i', "TIME", option_duration,
+	  offsetof(struct live_options, monitor.interval_ns), "how long each sum runs" },
+	{ "max-processes", 0, "N", option_count, offsetof(struct live_options, monitor.rows),
+	  "room for N active processes a second (default 8192)" },
+	{ 0 },
+};
+
 struct run {
 	const struct live_options *options;
 	const struct live_hooks *hooks;
 	struct model *model;
-	struct tracer *tracer;
+	struct tracer *tracer; /* one of these two */
+	struct monitor *monitor;
 	struct labeller *labeller; /* or NULL */
 	dotnet_names asked;
 	struct launch launch;
@@ -56,6 +71,31 @@ struct run {
 	const struct process *last_ended; /* it and all before it have ended */
 };
 
+static int check_machine_options(const struct command *command, struct live_options *options)
+{
+	struct monitor_options *monitor = &options->monitor;
+
+	if (monitor->all + (monitor->cgroup != NULL) + (options->pids.count > 0) > 1)
+		return options_usage_error(command, "give only one of -a, --cgroup and -p");
+	options->aggregate |= monitor->all || monitor->cgroup;
+	monitor->all |=
+		options->aggregate && !monitor->cgroup && !options->pids.count && !options->command;
+	options->no_labels |= options->aggregate;
+	monitor->perf_faults = options->tracer.perf_faults;
+	monitor->verbose = options->tracer.verbose;
+	if (!options->aggregate && (monitor->interval_ns || monitor->rows))
+		return options_usage_error(command, "-i and --max-processes need -a or --cgroup");
+	if (options->aggregate && options->tracer.stacks && !options->full_screen)
+		return options_usage_error(command,
+					   "-a and --cgroup have only sums, and no stacks");
+	if (monitor->interval_ns && monitor->interval_ns < NS_PER_MS)
+		return options_usage_error(command, "--interval must be at least 1ms");
+	if (monitor->rows > MONITOR_ROWS_MAX)
+		return options_usage_error(command, "--max-processes can be at most %d",
+					   MONITOR_ROWS_MAX);
+	return OPTIONS_PARSED;
+}
+
 int live_check_options(const struct command *command, struct live_options *options,
 		       const struct operands *operands)
 {
@@ -63,7 +103,9 @@ int live_check_options(const struct command *command, struct live_options *optio
 	options->tracer.verbose = operands->verbose;
 	if (options->command && options->pids.count)
 		return options_usage_error(command, "give either -p PID or -- COMMAND, not both");
-	if (!options->command && !options->pids.count)
+	if (check_machine_options(command, options) != OPTIONS_PARSED)
+		return EXIT_USAGE;
+	if (!options->command && !options->pids.count && !options->aggregate)
 		return options_usage_error(command, "nothing to trace: give -p PID or -- COMMAND");
 	if (options->tracer.debuginfod && !options->tracer.stacks)
 		return options_usage_error(
@@ -103,6 +145,18 @@ static uint64_t label_privileges(const struct live_options *options)
 	return PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH);
 }
 
+static int attach(struct run *run)
+{
+	const id_list *pids = &run->options->pids;
+
+	if (run->monitor)
+		return monitor_start(run->monitor, pids->items, pids->count,
+				     (uint32_t)run->launch.pid);
+	if (run->options->command)
+		return tracer_await_exec(run->tracer, (uint32_t)run->launch.pid);
+	return tracer_attach(run->tracer, pids->items, pids->count);
+}
+
 static int begin(struct run *run)
 {
 	const struct live_options *options = run->options;
@@ -116,19 +170,20 @@ static int begin(struct run *run)
 		err = launch_hold(&run->launch,
 				  &(struct launch_options){ options->command,
 							    &run->signals.original_mask,
-							    options->command_stdout_to_stderr });
+							    options->command_stdout_to_stderr,
+							    options->full_screen });
 	if (!options->no_labels)
 		run->labeller = labeller_new(run->model);
-	if (!err)
+	if (!err && options->aggregate)
+		err = monitor_new(&run->monitor, &options->monitor, run->model);
+	else if (!err)
 		err = tracer_new(&run->tracer, &options->tracer, run->model);
 	for (size_t i = 0; !err && options->dotnet_names && i < options->pids.count; i++)
 		err = dotnet_names_start(&run->asked, options->pids.items[i]);
 	if (!err)
 		err = call_hook(run, run->hooks->loaded);
-	if (!err && options->command)
-		err = tracer_await_exec(run->tracer, (uint32_t)run->launch.pid);
-	else if (!err)
-		err = tracer_attach(run->tracer, options->pids.items, options->pids.count);
+	if (!err)
+		err = attach(run);
 	if (!err && (err = privilege_drop(options->keep_privileges | label_privileges(options) |
 					  (options->tracer.stacks ? STACK_PRIVILEGES : 0))))
 		diag_print("cannot give up privileges: %s; check SUDO_UID and SUDO_GID",
@@ -139,8 +194,22 @@ static int begin(struct run *run)
 	return err;
 }
 
+static bool is_monitoring_over(struct run *run)
+{
+	const struct live_options *options = run->options;
+	bool by_pid = !options->monitor.all && !options->monitor.cgroup;
+	bool over = options->command ? launch_reap(&run->launch, false)
+				     : monitor_is_done(run->monitor, false);
+
+	if (over && by_pid && options->wait_for_children)
+		over = monitor_is_done(run->monitor, true);
+	return over && !options->full_screen;
+}
+
 static bool is_over(struct run *run)
 {
+	if (run->monitor)
+		return is_monitoring_over(run);
 	if (run->options->command) {
 		const struct process *command =
 			model_find_pid(run->model, (uint32_t)run->launch.pid);
@@ -180,20 +249,35 @@ static int take_signals(struct run *run)
 	return err;
 }
 
+/* Returns whether to go on. */
+static bool wait_for_work(const struct run *run, uint64_t most_ns)
+{
+	const struct live_options *options = run->options;
+	struct pollfd ready[] = { { run->tracer ? tracer_fd(run->tracer) : -1, POLLIN },
+				  { run->signals.fd, POLLIN } };
+	uint64_t timeout_ms =
+		run->monitor ? (uint64_t)monitor_timeout_ms(run->monitor) : TRACER_POLL_MS;
+
+	timeout_ms = MIN(timeout_ms, most_ns / NS_PER_MS + 1);
+	if (run->hooks->wait)
+		return run->hooks->wait(run->hooks->context, run->signals.fd, (int)timeout_ms);
+	if (options->command || options->pids.count)
+		timeout_ms = MIN(timeout_ms, EXIT_POLL_MS);
+	poll(ready, ARRAY_SIZE(ready), (int)timeout_ms);
+	return true;
+}
+
 static int follow(struct run *run)
 {
-	struct pollfd ready[] = { { tracer_fd(run->tracer), POLLIN }, { run->signals.fd, POLLIN } };
-
 	for (;;) {
-		int err = tracer_poll(run->tracer);
+		int err = run->monitor ? monitor_poll(run->monitor) : tracer_poll(run->tracer);
 		uint64_t now = clock_now();
 
 		if (!err)
 			err = call_hook(run, run->hooks->polled);
-		if (err || now >= run->deadline || is_over(run))
+		if (err || now >= run->deadline || is_over(run) ||
+		    !wait_for_work(run, run->deadline - now))
 			return err;
-		poll(ready, ARRAY_SIZE(ready),
-		     (int)MIN(TRACER_POLL_MS, (run->deadline - now) / NS_PER_MS + 1));
 		err = take_signals(run);
 		if (err)
 			return err;
@@ -209,12 +293,15 @@ int live_run(const struct live_options *options, struct model *model,
 
 	if (!err)
 		err = follow(&run);
-	if (!err)
+	if (!err && run.monitor)
+		monitor_settle(run.monitor);
+	else if (!err)
 		err = tracer_settle(run.tracer);
 	if (!err && run.labeller)
 		labeller_settle(run.labeller);
 	if (!err)
 		err = call_hook(&run, hooks->finished);
+	monitor_free(run.monitor);
 	tracer_free(run.tracer);
 	dotnet_names_stop(&run.asked);
 	labeller_free(run.labeller);

@@ -1,6 +1,7 @@
 /* What the commands that trace share: the TARGET options, and a run from attach to detach. */
 #pragma once
 
+#include "capture/monitor.h"
 #include "capture/tracer.h"
 #include "cli/options.h"
 
@@ -9,7 +10,10 @@ struct live_options {
 	uint64_t duration_ns;
 	bool wait_for_children, no_labels, dotnet_names;
 	struct tracer_options tracer;
+	struct monitor_options monitor;
 	/* The rest is not parsed from options. */
+	bool aggregate;	  /* run the monitor in place of the exact tracer; -a and --cgroup set it */
+	bool full_screen; /* go on after the target has exited, and keep it off the terminal */
 	char **command;
 	bool command_stdout_to_stderr;
 	uint64_t keep_privileges; /* PRIVILEGE() bits still needed after attaching */
@@ -19,8 +23,13 @@ struct live_options {
 /* -p, -d and --wait; then --buffer and --perf-faults. Their values are a struct live_options. */
 extern const struct option_spec live_target_specs[];
 extern const struct option_spec live_capture_specs[];
+/* -a, --cgroup, -i and --max-processes, for the commands that can aggregate. */
+extern const struct option_spec live_machine_specs[];
 
-/* Takes the command and -v, and demands one target. Returns OPTIONS_PARSED or the exit status. */
+/*
+ * Takes the command and -v, and demands one target; with `aggregate` set, the default is -a.
+ * Returns OPTIONS_PARSED or the exit status.
+ */
 int live_check_options(const struct command *command, struct live_options *options,
 		       const struct operands *operands);
 
@@ -28,8 +37,11 @@ int live_check_options(const struct command *command, struct live_options *optio
 struct live_hooks {
 	/* The tracer is loaded, and the model has had EVENT_START only. */
 	int (*loaded)(void *context);
-	/* The model is up to date; called every TRACER_POLL_MS or sooner. */
+	/* The model is up to date; called every TRACER_POLL_MS or sooner, or as the monitor needs.
+	 */
 	int (*polled)(void *context);
+	/* Waits in our place, until `fd` is readable at the latest. Returns whether to go on. */
+	bool (*wait)(void *context, int fd, int timeout_ms);
 	int (*signalled)(void *context);
 	/* The run is over and the model settled. */
 	int (*finished)(void *context);

@@ -9,8 +9,17 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-	&trace_command, &record_command, &report_command, &maps_command,
-	&diff_command,	&demo_command,	 &doctor_command, NULL,
+	&trace_command,
+	&record_command,
+	&report_command,
+	&maps_command,
+	&diff_command,
+	&heatmap_command,
+	&top_command,
+	&export_command,
+	&demo_command,
+	&doctor_command,
+	NULL,
 };
 
 static const struct command *find_command(const char *name)

@@ -237,6 +237,9 @@ static int check_options(const struct command *self, struct record_options *opti
 		return options_usage_error(self, "--flight-rss and --flight-memory need --flight");
 	if (to_stdout && (options->window_ns || options->summary || options->json))
 		return options_usage_error(self, "--flight, --summary and --json need -o FILE");
+	if (options->live.aggregate && (options->window_ns || options->summary || options->json))
+		return options_usage_error(
+			self, "--flight, --summary and --json do not go with -a or --cgroup");
 	if (!options->flight_bytes)
 		options->flight_bytes = DEFAULT_FLIGHT_BYTES;
 	options->live.command_stdout_to_stderr = to_stdout || options->json;
@@ -249,6 +252,7 @@ static int run_record(const struct command *self, int argc, char **argv)
 	struct record_options options = { .path = DEFAULT_PATH };
 	const struct option_group groups[] = {
 		{ "Target", live_target_specs, &options.live },
+		{ "Or many processes, without pages or stacks", live_machine_specs, &options.live },
 		{ "Recording", file_specs, &options },
 		{ "Flight recorder", flight_specs, &options },
 		{ "Capture", live_capture_specs, &options.live },
@@ -257,7 +261,8 @@ static int run_record(const struct command *self, int argc, char **argv)
 	struct operands operands;
 	int status = options_parse(self, groups, 0, argc, argv, &operands);
 
-	options.live.tracer.stacks = !options.no_stacks;
+	options.live.tracer.stacks =
+		!options.no_stacks && !options.live.monitor.all && !options.live.monitor.cgroup;
 	if (status == OPTIONS_PARSED)
 		status = live_check_options(self, &options.live, &operands);
 	if (status == OPTIONS_PARSED)
@@ -271,10 +276,11 @@ static int run_record(const struct command *self, int argc, char **argv)
 const struct command record_command = {
 	.name = "record",
 	.summary = "Write a trace with call stacks to a file",
-	.synopsis = "[OPTIONS] -p PID | -- COMMAND [ARGS...]",
+	.synopsis = "[OPTIONS] -p PID | -a | --cgroup PATH | -- COMMAND [ARGS...]",
 	.examples = "  sudo memfault record -o app.mf -- ./app\n"
 		    "  sudo memfault record -o app.mf -p 4242 -d 30\n"
-		    "  sudo memfault record -o app.mf -p 4242 --flight 60s --flight-rss 2G\n",
+		    "  sudo memfault record -o app.mf -p 4242 --flight 60s --flight-rss 2G\n"
+		    "  sudo memfault record -o machine.mf -a -d 10m\n",
 	.launches = true,
 	.run = run_record,
 };

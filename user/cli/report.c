@@ -5,11 +5,12 @@
 #include <unistd.h>
 
 #include "base/diag.h"
-#include "cli/options.h"
+#include "cli/heatmap.h"
 #include "recording/reader.h"
 #include "views/summary.h"
 
 #define UNSET UINT64_MAX
+#define HOLDS_SUMS 2 /* beside 0 and -errno: it was made with -a or --cgroup */
 
 struct report_options {
 	struct output_options output;
@@ -92,6 +93,8 @@ static int replay(struct run *run)
 	int result;
 
 	while ((result = reader_next(run->reader, &event)) == 1) {
+		if (event.type == EVENT_ACTIVITY || event.type == EVENT_INTERVAL)
+			return HOLDS_SUMS;
 		if (!past && event.time_ns > run->options->to_ns && event.type != EVENT_START) {
 			past = true;
 			model_apply(report->model,
@@ -205,6 +208,27 @@ static int make_report(const struct report_options *options, struct reader *read
 	return err;
 }
 
+static int report_sums(const struct report_options *options, struct reader *reader,
+		       struct output *output)
+{
+	struct heatmap_options sums = {
+		.format = options->format == &report_json ? HEATMAP_JSON : HEATMAP_TEXT,
+		.recording = options->path,
+	};
+
+	if ((options->format != &report_text && options->format != &report_json) ||
+	    options->grouping || options->figure != MEASURE_COUNT || options->top ||
+	    options->pids.count || options->from_ns != UNSET || options->to_ns != UNSET)
+		return diag_fail(
+			-EINVAL,
+			"%s holds sums and no pages; look into it with 'memfault heatmap' or 'memfault top'",
+			options->path);
+
+	int err = reader_rewind(reader);
+
+	return err ? err : heatmap_replay(&sums, reader, output);
+}
+
 static int open_output(const struct report_options *options, struct output *output)
 {
 	const char *path = options->output.path;
@@ -236,6 +260,8 @@ static int report_on_file(const struct report_options *options)
 	err = open_output(options, &output);
 	if (!err)
 		err = make_report(options, reader, &output);
+	if (err == HOLDS_SUMS)
+		err = report_sums(options, reader, &output);
 	reader_close(reader);
 	return output_close(&output) || err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,6 +1,6 @@
 /* memfault [trace]: live lines, then a summary. */
 #include "base/units.h"
-#include "cli/live.h"
+#include "cli/heatmap.h"
 #include "views/summary.h"
 #include "views/trace_json.h"
 #include "views/trace_stacks.h"
@@ -152,11 +152,29 @@ static int trace_with(struct trace_options *options)
 	return status;
 }
 
+static int trace_sums(const struct command *self, const struct trace_options *options)
+{
+	struct heatmap_options sums = {
+		.live = options->live,
+		.output = options->output,
+		.format = options->output.json ? HEATMAP_JSON : HEATMAP_TEXT,
+		.lines = !options->output.json && !options->quiet,
+	};
+
+	if (options->tids.count ||
+	    memcmp(&options->filter, &(struct filter){ 0 }, sizeof(options->filter)) != 0)
+		return options_usage_error(
+			self, "the filters pick pages, and -a and --cgroup have only sums");
+	sums.live.command_stdout_to_stderr = options->output.json && !options->output.path;
+	return heatmap_run(&sums);
+}
+
 static int run(const struct command *self, int argc, char **argv)
 {
 	struct trace_options options = { 0 };
 	const struct option_group groups[] = {
 		{ "Target", live_target_specs, &options.live },
+		{ "Or many processes, without pages or stacks", live_machine_specs, &options.live },
 		{ "Output", output_option_specs, &options.output },
 		{ "Stacks", stack_specs, &options },
 		{ "Lines to show (the summary always covers everything)", filter_specs, &options },
@@ -169,7 +187,7 @@ static int run(const struct command *self, int argc, char **argv)
 	if (status == OPTIONS_PARSED)
 		status = live_check_options(self, &options.live, &operands);
 	if (status == OPTIONS_PARSED)
-		status = trace_with(&options);
+		status = options.live.aggregate ? trace_sums(self, &options) : trace_with(&options);
 	array_free(&options.live.pids);
 	array_free(&options.tids);
 	return status;
@@ -178,7 +196,7 @@ static int run(const struct command *self, int argc, char **argv)
 const struct command trace_command = {
 	.name = "trace",
 	.summary = "Show each change to a process's resident memory as it happens",
-	.synopsis = "[OPTIONS] -p PID | -- COMMAND [ARGS...]",
+	.synopsis = "[OPTIONS] -p PID | -a | --cgroup PATH | -- COMMAND [ARGS...]",
 	.examples = "  sudo memfault -p 4242\n"
 		    "  sudo memfault -p 4242 -d 30 -m heap -e fault,release\n"
 		    "  sudo memfault --json -o trace.jsonl -- python3 script.py\n"

@@ -2,14 +2,14 @@
 
 #include <errno.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/diag.h"
+#include "proc/mounts.h"
 
 static bool is_on(const char *path, long magic)
 {
@@ -31,21 +31,20 @@ static bool identify(const char *path, uint64_t *id)
 
 static bool identify_under_mounts(const char *path, uint64_t *id)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mounts mounts;
 	bool found = false;
 
-	if (!mounts)
-		return false;
-	for (const struct mntent *mount; !found && (mount = getmntent(mounts));) {
-		if (strcmp(mount->mnt_type, "cgroup2") != 0)
+	mounts_read(&mounts, (uint32_t)getpid());
+	array_for_each(mount, &mounts.list) {
+		if (found || strcmp(mount->type, "cgroup2") != 0)
 			continue;
 
-		char *whole = must_format("%s/%s", mount->mnt_dir, path);
+		char *whole = must_format("%s/%s", mount->point, path);
 
 		found = identify(whole, id);
 		free(whole);
 	}
-	endmntent(mounts);
+	mounts_free(&mounts);
 	return found;
 }
 

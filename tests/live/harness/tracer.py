@@ -56,11 +56,13 @@ class Trace(list):
 class Tracer(Process):
     """Its stdin and stdout are the launched command's, if it has one."""
 
+    command = []
+
     def __init__(self, arguments, output, prefix=(), **options):
         self.output = output
         self._records, self._offset = Trace(), 0
         output.touch()
-        super().__init__([*prefix, MEMFAULT, "--json", "-o", output, *arguments], **options)
+        super().__init__([*prefix, MEMFAULT, *self.command, "--json", "-o", output, *arguments], **options)
 
     @property
     def records(self):

@@ -1,0 +1,130 @@
+/* `memfault top`: its options, and the console. */
+#include "cli/top.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/privilege.h"
+#include "cli/machine.h"
+#include "views/top/terminal.h"
+
+#define FRAME_NS (100 * NS_PER_MS)
+/* After a slow frame, so many times as long is left to the capture. */
+#define REST_FACTOR 9
+
+/* Enter loads the exact tracer. */
+#define TOP_PRIVILEGES (PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_SYS_ADMIN))
+
+struct top_options {
+	struct live_options live;
+	enum actor_kind actors;
+};
+
+static const struct option_spec screen_specs[] = {
+	{ "by", 0, "WHAT", machine_parse_actors, offsetof(struct top_options, actors),
+	  "group by process (the default), command or cgroup" },
+	{ 0 },
+};
+
+int console_open(struct console *console, enum actor_kind actors)
+{
+	int err = terminal_open(&console->terminal);
+
+	if (!err)
+		console->screen = screen_new(actors);
+	return err;
+}
+
+void console_close(struct console *console)
+{
+	if (console->screen)
+		screen_free(console->screen);
+	terminal_close(console->terminal);
+	*console = (struct console){ 0 };
+}
+
+void console_draw(struct console *console, const struct scene *scene)
+{
+	uint64_t began_ns = clock_now();
+	char *complaint = terminal_take_complaint(console->terminal);
+
+	if (complaint)
+		screen_say(console->screen, complaint);
+	screen_draw(console->screen, scene);
+
+	uint64_t now = clock_now();
+
+	console->rested_ns = now + MAX(FRAME_NS, REST_FACTOR * (now - began_ns));
+}
+
+int console_wait(const int fds[2], int timeout_ms)
+{
+	struct pollfd ready[] = { { STDIN_FILENO, POLLIN },
+				  { fds[0], POLLIN },
+				  { fds[1], POLLIN } };
+	int key = getch(); /* ncurses may have read ahead */
+
+	if (key == ERR) {
+		poll(ready, ARRAY_SIZE(ready), timeout_ms);
+		key = getch();
+	}
+	if (ready[0].revents & (POLLHUP | POLLERR | POLLNVAL))
+		return CONSOLE_HUNG_UP;
+	return key == ERR ? CONSOLE_NO_KEY : key;
+}
+
+static int check_options(const struct command *self, struct live_options *live,
+			 const struct operands *operands)
+{
+	if (!operands->count)
+		return live_check_options(self, live, operands);
+	if (live->pids.count)
+		return options_usage_error(self, "give a recording or -p, not both");
+	if (!strcmp(operands->words[0], "-"))
+		return options_usage_error(
+			self, "top winds a recording back and forth, so it needs a file");
+	return machine_check_replay(self, live, operands);
+}
+
+static int run_top(const struct command *self, int argc, char **argv)
+{
+	struct top_options options = {
+		.live = { .aggregate = true,
+			  .full_screen = true,
+			  .tracer.stacks = true,
+			  .keep_privileges = TOP_PRIVILEGES },
+	};
+	const struct option_group groups[] = {
+		{ "Target (default -a)", live_target_specs, &options.live },
+		{ NULL, live_machine_specs, &options.live },
+		{ "Screen", screen_specs, &options },
+		{ "Capture", live_capture_specs, &options.live },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(self, groups, 1, argc, argv, &operands);
+
+	if (status == OPTIONS_PARSED)
+		status = check_options(self, &options.live, &operands);
+	if (status == OPTIONS_PARSED && terminal_check())
+		status = EXIT_FAILURE;
+	if (status == OPTIONS_PARSED && operands.count)
+		status = top_replay(operands.words[0], options.live.monitor.interval_ns,
+				    options.actors);
+	else if (status == OPTIONS_PARSED)
+		status = top_live(&options.live, options.actors);
+	array_free(&options.live.pids);
+	return status;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "Watch the machine's faults, down to the single page",
+	.synopsis = "[OPTIONS] [-a | --cgroup PATH | -p PID | FILE | -- COMMAND [ARGS...]]",
+	.examples = "  sudo memfault top\n"
+		    "  sudo memfault top --cgroup /system.slice --by cgroup\n"
+		    "  memfault top app.mf\n",
+	.launches = true,
+	.run = run_top,
+};

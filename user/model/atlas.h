@@ -1,0 +1,46 @@
+/* A process's memory laid out for browsing: a row for each mapping, and any range as cells. */
+#pragma once
+
+#include "base/array.h"
+#include "model/model.h"
+
+/* Adjoining areas of one mapping. */
+struct atlas_row {
+	uint32_t mapping_id;
+	uint32_t flags; /* enum area_flag: what any of its areas has */
+	uint64_t start, end;
+	uint64_t resident_pages, faults;
+	struct area area; /* its first, for the name; without the mapping */
+};
+
+struct atlas {
+	const struct model *model;
+	uint64_t now_ns;
+	uint32_t pid;
+	char comm[COMM_SIZE];
+	bool ended;
+	struct tally tally;
+	int64_t unexplained_pages;
+	ARRAY(struct atlas_row) rows;
+	const struct ledger *ledger;
+	struct ledger *copy;
+};
+
+/* It is valid until the model's next event, unless it is made to last. */
+void atlas_make(struct atlas *atlas, const struct model *model, const struct process *process);
+void atlas_make_lasting(struct atlas *atlas);
+void atlas_free(struct atlas *atlas);
+
+/* Some pages, summed up. */
+struct atlas_cell {
+	uint64_t resident, present; /* `present` also counts swapped, zero and hugetlb pages */
+	/* The one that stands for them: the newest resident page, or else the newest present. */
+	uint64_t number;
+	struct page page;
+};
+
+/* Cuts the pages [first, end) into cells of `span` pages, and fills in the first `count`. */
+void atlas_cells(const struct atlas *atlas, uint64_t first, uint64_t end, uint64_t span,
+		 struct atlas_cell *cells, size_t count);
+/* How long ago the page came; UINT64_MAX if it was there before the trace. */
+uint64_t atlas_age_ms(const struct atlas *atlas, struct page page);

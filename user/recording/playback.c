@@ -1,0 +1,124 @@
+#include "recording/playback.h"
+
+#include "recording/reader.h"
+
+/* An exact trace is cut into at most this many intervals, of a round length. */
+#define STEPS_MOST 100
+
+static uint64_t round_step(uint64_t length_ns)
+{
+	uint64_t unit = NS_PER_MS;
+
+	while (unit * 10 < length_ns / STEPS_MOST)
+		unit *= 10;
+	return unit * (unit >= length_ns / STEPS_MOST	    ? 1
+		       : 2 * unit >= length_ns / STEPS_MOST ? 2
+		       : 5 * unit >= length_ns / STEPS_MOST ? 5
+							    : 10);
+}
+
+/* Reads it through once, for its length and its kind, and so that damage is found at once. */
+static int survey(struct playback *playback, uint64_t step_ns)
+{
+	uint64_t captured_ns = 0;
+	struct event event;
+	int result;
+
+	while ((result = reader_next(playback->reader, &event)) == 1) {
+		if (event.type == EVENT_START || event.type == EVENT_FRAME)
+			model_apply(playback->names, &event);
+		if (event.type == EVENT_INTERVAL)
+			captured_ns = event.interval.planned_ns;
+		if (event.type == EVENT_PROCESS && !playback->exact) {
+			playback->exact = true;
+			playback->first_ns = event.time_ns;
+		}
+		playback->last_ns = MIN(MAX(playback->last_ns, event.time_ns), INT64_MAX / 2);
+	}
+	playback->last_ns = MAX(playback->last_ns, 1);
+	playback->first_ns = MIN(playback->first_ns, playback->last_ns);
+	if (captured_ns)
+		playback->step_ns = activity_joined_ns(step_ns, captured_ns);
+	else
+		playback->step_ns =
+			step_ns ? step_ns : round_step(playback->last_ns - playback->first_ns);
+	playback->step_ns = MIN(playback->step_ns, INT64_MAX / 2);
+	/* There is nothing to show until an interval has ended. */
+	playback->first_ns = MIN((playback->first_ns / playback->step_ns + 1) * playback->step_ns,
+				 playback->last_ns);
+	return result;
+}
+
+static void forget(struct playback *playback)
+{
+	activity_free(playback->activity);
+	roster_free(&playback->roster);
+	if (playback->model)
+		model_free(playback->model);
+}
+
+static int restart(struct playback *playback)
+{
+	forget(playback);
+	playback->model = model_new();
+	playback->activity =
+		activity_new(playback->model, playback->step_ns, roster_add, &playback->roster);
+	playback->has_next = false;
+	playback->now_ns = 0;
+	return reader_rewind(playback->reader);
+}
+
+int playback_open(struct playback *playback, const char *path, uint64_t step_ns)
+{
+	*playback = (struct playback){ .names = model_new() };
+
+	int err = reader_open(&playback->reader, path);
+
+	if (!err)
+		err = survey(playback, step_ns);
+	if (!err)
+		err = restart(playback);
+	return err ? err : playback_wind(playback, 0);
+}
+
+static void apply_next(struct playback *playback)
+{
+	struct event *event = &playback->next;
+	const struct frame_event *best =
+		event->type == EVENT_FRAME ? model_frame(playback->names, event->frame.id) : NULL;
+
+	if (best)
+		event->frame = *best;
+	model_apply(playback->model, event);
+	playback->has_next = false;
+}
+
+int playback_wind(struct playback *playback, uint64_t time_ns)
+{
+	time_ns = MIN(MAX(time_ns, playback->first_ns), playback->last_ns);
+
+	int result = time_ns < playback->now_ns ? restart(playback) : 0;
+
+	if (result || time_ns == playback->now_ns)
+		return result;
+	while (playback->has_next ||
+	       (result = reader_next(playback->reader, &playback->next)) == 1) {
+		playback->has_next = true;
+		if (playback->next.time_ns > time_ns && playback->next.type != EVENT_START)
+			break;
+		apply_next(playback);
+	}
+	playback->now_ns = time_ns;
+	model_apply(playback->model, &(struct event){ .type = EVENT_TICK, .time_ns = time_ns });
+	if (time_ns == playback->last_ns)
+		activity_flush(playback->activity);
+	return MIN(result, 0);
+}
+
+void playback_close(struct playback *playback)
+{
+	forget(playback);
+	model_free(playback->names);
+	if (playback->reader)
+		reader_close(playback->reader);
+}

@@ -1,0 +1,32 @@
+/*
+ * A recording that can be wound to any moment. Going back reads it again from its start. Functions
+ * that fail have already said why, and return a negative errno.
+ */
+#pragma once
+
+#include "model/roster.h"
+
+struct reader;
+
+struct playback {
+	uint64_t first_ns, last_ns; /* the moments that it can be wound to */
+	uint64_t step_ns;	    /* the length of an interval */
+	bool exact;		    /* it has pages, and not only sums */
+
+	/* As they were at `now_ns`. */
+	uint64_t now_ns;
+	struct model *model;
+	struct roster roster;
+
+	struct reader *reader;
+	struct activity *activity;
+	struct model *names; /* the last word on each frame, which may come after its first use */
+	struct event next;
+	bool has_next;
+};
+
+/* With `step_ns` 0 it chooses. Close it even if this fails. */
+int playback_open(struct playback *playback, const char *path, uint64_t step_ns);
+/* A moment outside the recording is its nearer end. */
+int playback_wind(struct playback *playback, uint64_t time_ns);
+void playback_close(struct playback *playback);

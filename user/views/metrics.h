@@ -1,0 +1,8 @@
+/* The totals in Prometheus's text format, version 0.0.4. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/series.h"
+
+void metrics_write(FILE *out, const struct series_set *set, const struct model *model);
