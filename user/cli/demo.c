@@ -126,6 +126,19 @@ static int play(struct demo *demo, const char *path)
 	return err;
 }
 
+static int judge(const struct lesson_score *score)
+{
+	if (score->damaged)
+		return diag_fail(
+			-EINVAL,
+			"the lesson is damaged: a step shows a range that cannot be drawn; record it again");
+	if (score->disagreements)
+		return diag_fail(
+			-EINVAL,
+			"the lesson failed: memfault and the kernel disagree; please report it, with a recording made by 'memfault demo -o FILE'");
+	return 0;
+}
+
 /* Runs the chosen lessons, or if there are none, plays the file. */
 static int present(const struct demo_options *options, const struct lesson *const *chosen,
 		   const char *file)
@@ -142,10 +155,8 @@ static int present(const struct demo_options *options, const struct lesson *cons
 		lesson_text_finish(demo.text);
 		err = output_close(&demo.output);
 	}
-	if (!err && lesson_text_score(demo.text)->disagreements)
-		err = diag_fail(
-			-EINVAL,
-			"the lesson failed: memfault and the kernel disagree; please report it, with a recording made by 'memfault demo -o FILE'");
+	if (!err)
+		err = judge(lesson_text_score(demo.text));
 	lesson_text_free(demo.text);
 	model_free(demo.model);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -50,7 +50,7 @@ struct figures lesson_show(const struct lesson_range *range);
 void lesson_explain(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Says something between steps. */
 void lesson_remark(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Ends the lesson early, because this machine lacks something. */
+/* Ends the step, if any, and the lesson, because this machine lacks something. */
 _Noreturn void lesson_skip(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Skips the rest, with errno's reason, unless the attempt to `action` succeeded. */
@@ -59,6 +59,9 @@ static inline void lesson_need(bool succeeded, const char *action)
 	if (!succeeded)
 		lesson_skip("This process cannot %s here: %s.", action, strerror(errno));
 }
+
+/* Waits while a forked child carries the lesson on. If the child fails, so does the lesson. */
+void lesson_await(pid_t child);
 
 /* Whether a file of the kernel's, such as a setting in /sys, has this text near its start. */
 bool lesson_file_has(const char *path, const char *text);

@@ -73,8 +73,7 @@ static void begin_step(struct lesson_text *text, const struct lesson_event *step
 static void keep_range(struct lesson_text *text, const struct event *event)
 {
 	if (text->range_count == RANGES_MAX || !lesson_range_is_valid(text->model, event)) {
-		text->score.checks++;
-		text->score.disagreements++;
+		text->score.damaged = true;
 		return;
 	}
 	text->ranges[text->range_count] = *event;
@@ -94,24 +93,38 @@ static bool is_of_interest(const struct lesson_text *text, const struct line *li
 	return false;
 }
 
+/* Names are short here, so none is cut; and that a scratch file is deleted is beside the point. */
+static void print_line(const struct lesson_text *text, struct line line)
+{
+	struct output uncut = *text->output;
+	char *name = must_strdup(line.name ? line.name : "");
+	char *suffix = strstr(name, " (deleted)");
+
+	if (suffix)
+		*suffix = '\0';
+	line.name = name;
+	uncut.terminal = false;
+	fprintf(uncut.stream, "%*s", LESSON_INDENT, "");
+	line_print_brief(&uncut, text->model, &line);
+	free(name);
+}
+
 static void print_events(const struct lesson_text *text)
 {
-	const struct output *output = text->output;
 	const struct line *lines;
 	size_t count = trace_text_take(text->trace, &lines), shown = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!is_of_interest(text, &lines[i]))
 			continue;
-		fprintf(output->stream, "%*s", LESSON_INDENT, "");
-		line_print_brief(output, text->model, &lines[i]);
+		print_line(text, lines[i]);
 		shown++;
 	}
 	if (!shown)
 		print_paragraph(text, COLOUR_RESET, "(no fault, no system call)");
 }
 
-static void end_step(struct lesson_text *text, const char *explanation)
+static void print_outcome(struct lesson_text *text)
 {
 	FILE *out = text->output->stream;
 
@@ -125,15 +138,15 @@ static void end_step(struct lesson_text *text, const char *explanation)
 			text->score.disagreements++;
 	}
 	forget_ranges(text);
-	fputc('\n', out);
-	print_paragraph(text, COLOUR_RESET, explanation);
 }
 
-static void print_aside(const struct lesson_text *text, enum colour colour, const char *opening,
+static void print_words(struct lesson_text *text, enum colour colour, const char *opening,
 			const char *words)
 {
 	char *whole = must_format("%s%s", opening, words);
 
+	if (text->range_count)
+		print_outcome(text);
 	fputc('\n', text->output->stream);
 	print_paragraph(text, colour, whole);
 	free(whole);
@@ -157,13 +170,13 @@ static void take_event(void *context, const struct event *event)
 		keep_range(text, event);
 		break;
 	case LESSON_EXPLANATION:
-		end_step(text, lesson->text);
+		print_words(text, COLOUR_RESET, "", lesson->text);
 		break;
 	case LESSON_REMARK:
-		print_aside(text, COLOUR_DIM, "", lesson->text);
+		print_words(text, COLOUR_DIM, "", lesson->text);
 		break;
 	case LESSON_SKIP:
-		print_aside(text, COLOUR_GAIN, text->step ? "The rest is skipped. " : "Skipped. ",
+		print_words(text, COLOUR_GAIN, text->step ? "The rest is skipped. " : "Skipped. ",
 			    lesson->text);
 		text->score.skipped++;
 		break;
@@ -207,7 +220,7 @@ void lesson_text_finish(const struct lesson_text *text)
 		return;
 	fprintf(out, "\n%s lessons", units_count(score->begun));
 	if (score->skipped)
-		fprintf(out, ", %s of them cut short", units_count(score->skipped));
-	fprintf(out, ". memfault and smaps agreed %s times out of %s.\n",
+		fprintf(out, " (%s skipped in whole or part)", units_count(score->skipped));
+	fprintf(out, ". %s of %s checks agreed with smaps.\n",
 		units_count(score->checks - score->disagreements), units_count(score->checks));
 }

@@ -7,6 +7,7 @@
 struct lesson_score {
 	uint64_t begun, ended, skipped;
 	uint64_t checks, disagreements; /* ranges held to the kernel's figures */
+	bool damaged;			/* a range made no sense, and was left out */
 };
 
 struct lesson_text;

@@ -1,5 +1,6 @@
 #include "views/prose.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -35,13 +36,27 @@ static void put(struct pen *pen, const char *piece, int indent)
 	pen->fresh = false;
 }
 
+/* A number stays with the word after it. */
+static char *word_end(char *word)
+{
+	char *end = strchrnul(word, ' ');
+
+	return *end && end > word && isdigit((unsigned char)end[-1]) ? strchrnul(end + 1, ' ')
+								     : end;
+}
+
 void prose_write(FILE *out, struct margins margins, const char *text)
 {
 	struct pen pen = { out, margins.indent, margins.width, true };
 	char *copy = must_strdup(text);
 
-	for (char *rest = copy; rest;)
-		put(&pen, strsep(&rest, " "), margins.indent);
+	for (char *word = copy; word;) {
+		char *end = word_end(word), *next = *end ? end + 1 : NULL;
+
+		*end = '\0';
+		put(&pen, word, margins.indent);
+		word = next;
+	}
 	free(copy);
 }
 

@@ -12,7 +12,7 @@ static const struct {
 	[MARK_UNMAPPED] = { " ", " ", COLOUR_DIM, NULL },
 	[MARK_RESERVED] = { "─", "-", COLOUR_DIM, "reserved" },
 	[MARK_EMPTY] = { "·", ".", COLOUR_DIM, "no page" },
-	[MARK_ZERO] = { "0", "0", COLOUR_LOSS, "zero page" },
+	[MARK_ZERO] = { "○", "o", COLOUR_LOSS, "zero page" },
 	[MARK_SWAPPED] = { "s", "s", COLOUR_LOSS, "in swap" },
 	[MARK_PARTLY] = { "▄", "+", COLOUR_GAIN, "partly" },
 	[MARK_RESIDENT] = { "█", "#", COLOUR_GAIN, "resident" },

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/diag.h"
 #include "base/privilege.h"
@@ -89,6 +90,14 @@ void lesson_skip(const char *format, ...)
 	_exit(EXIT_SUCCESS);
 }
 
+void lesson_await(pid_t child)
+{
+	int status;
+
+	if (waitpid(child, &status, 0) < 0 || status)
+		_exit(EXIT_FAILURE);
+}
+
 bool lesson_file_has(const char *path, const char *text)
 {
 	char content[1024];
@@ -109,12 +118,8 @@ bool lesson_file_has(const char *path, const char *text)
  */
 static void set_mappings_apart(void)
 {
-	char *above_heap = (char *)sbrk(0) + PAGE;
-	char *start = above_heap - (uintptr_t)above_heap % PAGE;
-	uintptr_t end = (uintptr_t)__builtin_frame_address(0) - BELOW_STACK;
-
 	/* It reports the gaps as ENOMEM, having done the rest. */
-	madvise(start, end - (uintptr_t)start, MADV_DONTDUMP);
+	madvise(NULL, (uintptr_t)__builtin_frame_address(0) - BELOW_STACK, MADV_DONTDUMP);
 }
 
 int child_run(const struct lesson *lesson)

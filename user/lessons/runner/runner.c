@@ -32,10 +32,13 @@ static int start(struct run *run)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], MESSAGE_SOCKET);
 
-	/* Without the caller's environment, which could preload another malloc or tune this one. */
-	int err =
-		-posix_spawn(&run->pid, "/proc/self/exe", &actions, NULL, argv, (char *[]){ NULL });
+	/* The rest of the caller's environment could preload another malloc, or tune this one. */
+	char *environment[] = { getenv("TMPDIR") ? must_format("TMPDIR=%s", getenv("TMPDIR"))
+						 : NULL,
+				NULL };
+	int err = -posix_spawn(&run->pid, "/proc/self/exe", &actions, NULL, argv, environment);
 
+	free(environment[0]);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 	if (err)
