@@ -284,7 +284,7 @@ def test_a_killed_demo_leaves_no_process_and_a_cut_recording(spawn, terminal, tm
     os.close(child)
     played = memfault("demo", tmp_path / "cut.mf")
     assert "mmap(NULL" in played.stdout
-    assert_one_line(played, 1, "middle of a lesson")
+    assert_one_line(played, 1, "is cut")
 
 
 class ForgedLesson(Forgery):

@@ -116,12 +116,12 @@ static int play(struct demo *demo, const char *path)
 		model_apply(demo->model, &event);
 		err = event.type == EVENT_LESSON ? after_showing(demo, &event.lesson) : 0;
 	}
+	/* The reader has said so. */
+	if (!err && reader_is_cut(reader))
+		err = -ENODATA;
 	reader_close(reader);
 	if (!err && !score->begun)
 		return diag_fail(-EINVAL, "%s holds no lesson; open it with 'memfault report'",
-				 path);
-	if (!err && score->ended < score->begun)
-		return diag_fail(-EINVAL, "%s ends in the middle of a lesson; record it again",
 				 path);
 	return err;
 }

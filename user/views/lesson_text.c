@@ -181,7 +181,7 @@ static void take_event(void *context, const struct event *event)
 		text->score.skipped++;
 		break;
 	case LESSON_END:
-		text->score.ended++;
+		forget_ranges(text);
 		break;
 	}
 }

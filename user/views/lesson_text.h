@@ -5,7 +5,7 @@
 #include "model/model.h"
 
 struct lesson_score {
-	uint64_t begun, ended, skipped;
+	uint64_t begun, skipped;
 	uint64_t checks, disagreements; /* ranges held to the kernel's figures */
 	bool damaged;			/* a range made no sense, and was left out */
 };
