@@ -37,6 +37,9 @@ static __always_inline void adopt_space(struct followed *process, const struct t
 
 	if (process->awaits_exec || !mm || space_of(mm) || own_space(process))
 		return;
+	/* It is between two images, and the exec hook will see to the new one. */
+	if (process->mm && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		return;
 	enter_space(process, task, true);
 	/* It left just now, and may have missed us. */
 	if (KERNEL_READ(task, mm) != (struct mm_struct *)process->mm)

@@ -172,5 +172,6 @@ static __always_inline void begin_reading(struct space *space)
 /* Tables read during the teardown show what the process never did. */
 static __always_inline bool is_torn_down(const struct space *space)
 {
-	return !KERNEL_READ(mm_of(space), mm_users.counter);
+	/* If this CPU was stalled meanwhile, the mm may by now be somebody else's. */
+	return !KERNEL_READ(mm_of(space), mm_users.counter) || !space_of(mm_of(space));
 }
