@@ -11,7 +11,7 @@ static _Noreturn void go_on_in_child(char *array)
 	show("parent", array, getppid());
 	show("child", array, getpid());
 	lesson_explain(
-		"fork copied the page tables, and no page. Both processes count the same pages in RSS, neither has any to itself, and both have lost the right to write to them.");
+		"None: fork copied only page tables, so the child is born with RSS that cost nothing. Both processes count the same pages, neither has any to itself, and both have lost the right to write to them.");
 
 	STEP("The child writes to a quarter. Whose RSS grows?", memset(array, 2, 16 * PAGE));
 	show("parent", array, getppid());
@@ -19,7 +19,7 @@ static _Noreturn void go_on_in_child(char *array)
 	uint64_t copied = show("child", array, getpid());
 
 	lesson_explain(
-		"Nobody's. Each write faulted, and the kernel put a copy in place of the shared page. The machine has %s less free memory, and only the private figures show it.",
+		"Nobody's. Each write faulted, and the kernel put a copy in place of the shared page. The machine has %s less free memory, and only the private figures show it: the child has the copies, and the parent the originals.",
 		units_bytes(copied));
 	_exit(EXIT_SUCCESS);
 }

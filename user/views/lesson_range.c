@@ -116,8 +116,6 @@ bool lesson_range_print(const struct output *output, const struct model *model,
 	strip_fill(&strip, process, page_size, range->start / page_size, range->end / page_size);
 	print_label(output, range->text, COLOUR_BOLD);
 	strip_print(&strip, output);
-	print_label(output, "", COLOUR_RESET);
-	strip_print_legend(&strip, output);
 	print_account(output, "memfault", &ours, !agreed);
 	fputc('\n', output->stream);
 	print_account(output, "smaps", &kernel, !agreed);
@@ -126,5 +124,8 @@ bool lesson_range_print(const struct output *output, const struct model *model,
 	else
 		fprintf(output->stream, "  %sDISAGREES%s\n", output_colour(output, COLOUR_WARNING),
 			output_colour(output, COLOUR_RESET));
+	/* Last, because right under the strip its samples would look like part of it. */
+	print_label(output, "", COLOUR_RESET);
+	strip_print_legend(&strip, output);
 	return agreed;
 }

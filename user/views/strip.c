@@ -14,7 +14,7 @@ static const struct {
 	[MARK_EMPTY] = { "·", ".", COLOUR_DIM, "no page" },
 	[MARK_ZERO] = { "○", "o", COLOUR_LOSS, "zero page" },
 	[MARK_SWAPPED] = { "s", "s", COLOUR_LOSS, "in swap" },
-	[MARK_PARTLY] = { "▄", "+", COLOUR_GAIN, "partly" },
+	[MARK_PARTLY] = { "▄", "+", COLOUR_GAIN, "partly resident" },
 	[MARK_RESIDENT] = { "█", "#", COLOUR_GAIN, "resident" },
 	[MARK_LAZY] = { "░", "~", COLOUR_GAIN, "lazily freed" },
 	[MARK_COPIED] = { "▒", "C", COLOUR_LOSS, "copied" },
@@ -102,19 +102,18 @@ void strip_print_legend(const struct strip *strip, const struct output *output)
 	const char *reset = output_colour(output, COLOUR_RESET);
 	FILE *out = output->stream;
 
-	fprintf(out, " %s%s a cell%s", dim, units_bytes(strip->cell_pages * strip->page_size),
-		reset);
 	for (enum strip_mark mark = MARK_RESERVED; mark < MARK_COUNT; mark++) {
 		if (!uses(strip, mark))
 			continue;
-		fprintf(out, "   %s%s%s %s", output_colour(output, marks[mark].colour),
+		fprintf(out, "%s%s%s %s", output_colour(output, marks[mark].colour),
 			shape_of(mark, output), reset, dim);
 		if (mark == MARK_PARTLY && strip->partly_cells == 1)
 			fprintf(out, "%s page%s of %s", units_count(strip->partly_pages),
 				units_plural(strip->partly_pages), units_count(strip->cell_pages));
 		else
 			fputs(marks[mark].meaning, out);
-		fputs(reset, out);
+		fprintf(out, "%s   ", reset);
 	}
-	fputc('\n', out);
+	fprintf(out, "%s(%s a cell)%s\n", dim, units_bytes(strip->cell_pages * strip->page_size),
+		reset);
 }
