@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import (GIB, IN_GUEST, KIB, MEMFAULT, MIB, PAGE, ROOT, TIMEOUT, assert_one_line,
-                     kernel_setting, memfault, wait_until)
+                     kernel_setting, memfault, require, run, wait_until)
 from harness.recording import Forgery
 
 NAMES = "lazy zero huge reserve malloc fork file shared stack release fragment".split()
@@ -84,7 +84,8 @@ def test_one_write_in_a_gigabyte_is_one_page(course):
     assert written.ours == [{"VIRT": GIB, "RSS": PAGE}]
     assert written.strips == ["·" * 32 + "▄" + "·" * 31]
     assert re.search(r"write #\d+ anon \+512 MiB \(50.0%\)", written.text)
-    assert ("huge pages unasked" in written.text) == (THP.exists() and "[always]" in THP.read_text())
+    always = THP.exists() and "[always]" in THP.read_text()
+    assert ("huge pages unasked" in written.text) == always
 
 
 def test_reads_fault_and_take_nothing(course):
@@ -178,6 +179,13 @@ def test_a_limit_on_addresses_skips_the_lesson():
     result = memfault("demo", "reserve",
                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (8 * GIB,) * 2))
     assert result.returncode == 0 and "cannot reserve 256 GiB" in result.stdout
+
+
+@pytest.mark.host_only
+def test_a_pid_namespace_needs_its_own_proc():
+    unshare = require("unshare"), "--pid", "--fork"
+    assert run(*unshare, "--mount-proc", MEMFAULT, "demo", "fork").returncode == 0
+    assert_one_line(run(*unshare, MEMFAULT, "demo"), 1, "PID namespace")
 
 
 @pytest.mark.host_only

@@ -84,7 +84,7 @@ static int measure(const struct message *message, struct lesson_event *event, st
 	event->figures = *all;
 	event->figures.known = message->figures;
 	if (err)
-		diag_print("cannot read /proc/%d/smaps: %s; check that /proc is mounted",
+		diag_print("cannot read /proc/%d/smaps: %s; check how /proc is mounted",
 			   message->pid, diag_reason(err));
 	return err;
 }
@@ -114,7 +114,7 @@ static int pass_on(const struct run *run, const struct message *message, struct 
 
 static int converse(const struct run *run)
 {
-	struct message message;
+	struct message message = { 0 };
 	int got;
 
 	while ((got = receive(run, &message)) == 1) {
@@ -128,8 +128,23 @@ static int converse(const struct run *run)
 	return got;
 }
 
+/* Another PID namespace's /proc would give the smaps of some other process. */
+static bool proc_is_ours(void)
+{
+	char link[UNITS_MAX] = "";
+	uint64_t pid;
+
+	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	       !units_parse_count(link, &pid) && pid == (uint64_t)getpid();
+}
+
 int runner_run(const struct runner *runner, const struct lesson *lesson)
 {
+	if (!proc_is_ours())
+		return diag_fail(
+			-ENOENT,
+			"the lessons read smaps, and /proc is missing or another PID namespace's; mount this one's");
+
 	struct run run = { .runner = runner, .lesson = lesson };
 	int status = -1, err = start(&run);
 
