@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import (MEMFAULT, MIB, PAGE, Workload, assert_one_line, memfault, parse_json_lines,
-                     program, read_smaps, require, run)
+                     program, read_smaps, require, run, wait_until)
 from harness.account import assert_agrees, kill_with_smaps
 
 pytestmark = pytest.mark.host_only
@@ -97,3 +97,13 @@ def test_two_capabilities_are_enough_for_ones_own_process(spawn, nobody):
                  nobody.copy(MEMFAULT), "--json", "-d", "100ms", "-p", workload.pid)
     assert result.returncode == 0, result.stderr
     assert_agrees(parse_json_lines(result.stdout), workload.pid, read_smaps(workload.pid))
+
+
+def test_a_second_request_ends_a_trace_that_is_stuck_on_its_reader(spawn, workload):
+    tracer = spawn(MEMFAULT, "--json", "-p", workload.pid)
+    tracer.read_until('"baseline"')
+    workload.store(workload.map_small(64 * MIB), 64 * MIB, 2 * PAGE)
+    wait_until(lambda: "pipe_write" in Path(f"/proc/{tracer.pid}/wchan").read_text(), "a full pipe")
+    wait_until(lambda: tracer.terminate() or tracer.poll(), "memfault to end")
+    assert tracer.returncode == -signal.SIGTERM
+    assert workload.map_small(MIB)

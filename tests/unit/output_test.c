@@ -92,7 +92,6 @@ static void signals_are_read_but_not_a_hang_up_under_nohup(void **state UNUSED)
 	raise(SIGUSR1);
 	assert_int_equal(signals_next(&signals, NULL), SIGUSR1);
 	signals_close(&signals);
-	sigprocmask(SIG_SETMASK, &signals.original_mask, NULL);
 }
 
 static void a_closed_pipe_is_an_error_and_not_the_end(void **state UNUSED)

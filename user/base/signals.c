@@ -1,60 +1,84 @@
 #include "base/signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-#include "base/util.h"
+#include "base/clock.h"
 
-static sigset_t stop_signals(void)
+/* timeout(1) signals its command and then its group: that is one request, not two. */
+#define ECHO_NS (200 * NS_PER_MS)
+
+/* The only mutable global, since a handler can reach nothing else. */
+static volatile struct {
+	int fd;
+	uint64_t first_stop_ns;
+} catcher = { .fd = -1 };
+
+static void catch_signal(int number, siginfo_t *info, void *context UNUSED)
 {
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-	sigset_t set;
+	int saved = errno;
 
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		struct sigaction action;
-
-		/* Under nohup a hang-up must stay unseen, and a blocked signal is never ignored. */
-		sigaction(numbers[i], NULL, &action);
-		if (numbers[i] != SIGHUP || action.sa_handler != SIG_IGN)
-			sigaddset(&set, numbers[i]);
+	if (number == SIGINT || number == SIGTERM) {
+		if (!catcher.first_stop_ns)
+			catcher.first_stop_ns = clock_now();
+		if (clock_now() - catcher.first_stop_ns > ECHO_NS) {
+			signal(number, SIG_DFL);
+			raise(number);
+		}
 	}
-	return set;
+	/* If the pipe is full, enough signals are waiting already. */
+	(void)!write(catcher.fd, info, sizeof(*info));
+	errno = saved;
 }
 
 int signals_open(struct signals *signals, int extra)
 {
-	sigset_t set = stop_signals();
+	const int numbers[] = { SIGINT, SIGTERM, SIGHUP, extra };
+	struct sigaction action = { .sa_sigaction = catch_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
+	struct sigaction hang_up;
+	sigset_t taken;
+	int ends[2];
 
-	if (extra)
-		sigaddset(&set, extra);
-	sigprocmask(SIG_BLOCK, &set, &signals->original_mask);
-	signals->fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	return signals->fd < 0 ? -errno : 0;
+	if (pipe2(ends, O_NONBLOCK | O_CLOEXEC))
+		return -errno;
+	signals->fd = ends[0];
+	catcher.fd = ends[1];
+	catcher.first_stop_ns = 0;
+	sigemptyset(&taken);
+	sigaction(SIGHUP, NULL, &hang_up);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		/* Under nohup a hang-up must stay unseen. */
+		if (!numbers[i] || (numbers[i] == SIGHUP && hang_up.sa_handler == SIG_IGN))
+			continue;
+		sigaction(numbers[i], &action, NULL);
+		sigaddset(&taken, numbers[i]);
+	}
+	sigprocmask(SIG_UNBLOCK, &taken, NULL);
+	return 0;
 }
 
-int signals_next(const struct signals *signals, struct signalfd_siginfo *info)
+int signals_next(const struct signals *signals, siginfo_t *info)
 {
-	struct signalfd_siginfo received;
+	siginfo_t received;
 
 	if (read(signals->fd, &received, sizeof(received)) != sizeof(received))
 		return 0;
 	if (info)
 		*info = received;
-	return (int)received.ssi_signo;
-}
-
-void signals_stop_catching(void)
-{
-	sigset_t set = stop_signals();
-
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	return received.si_signo;
 }
 
 void signals_close(struct signals *signals)
 {
-	if (signals->fd >= 0)
-		close(signals->fd);
+	int writer = catcher.fd;
+
+	if (signals->fd < 0)
+		return;
+	catcher.fd = -1;
+	close(writer);
+	close(signals->fd);
 	signals->fd = -1;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,8 +29,6 @@ static _Noreturn void run_child(int socket, const struct launch_options *options
 	/* If the tracer fails or is killed first, the socket closes and the command never runs. */
 	if (read(socket, &go, 1) != 1)
 		_exit(EXIT_FAILURE);
-	if (options->signal_mask)
-		sigprocmask(SIG_SETMASK, options->signal_mask, NULL);
 	if (options->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (options->off_terminal)

@@ -1,7 +1,6 @@
 /* A child that waits until the tracer is ready, then runs a command as the user who ran sudo. */
 #pragma once
 
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -10,7 +9,6 @@
 
 struct launch_options {
 	char *const *argv;
-	const sigset_t *signal_mask; /* to restore in the child, or NULL */
 	bool stdout_to_stderr;
 	bool off_terminal; /* standard streams that are a terminal become /dev/null */
 };

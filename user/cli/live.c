@@ -162,16 +162,16 @@ static int begin(struct run *run)
 	const struct live_options *options = run->options;
 	int err = check_pids_exist(&options->pids);
 
-	if (!err && (err = signals_open(&run->signals, options->extra_signal)))
-		diag_print("cannot watch for signals: %s", diag_reason(err));
 	if (options->command && options->tracer.stacks)
 		dotnet_names_by_environment();
 	if (!err && options->command)
 		err = launch_hold(&run->launch,
 				  &(struct launch_options){ options->command,
-							    &run->signals.original_mask,
 							    options->command_stdout_to_stderr,
 							    options->full_screen });
+	/* After the fork, so that the command gets the signals as we got them. */
+	if (!err && (err = signals_open(&run->signals, options->extra_signal)))
+		diag_print("cannot watch for signals: %s", diag_reason(err));
 	if (!options->no_labels)
 		run->labeller = labeller_new(run->model);
 	if (!err && options->aggregate)
@@ -214,8 +214,7 @@ static bool is_over(struct run *run)
 		const struct process *command =
 			model_find_pid(run->model, (uint32_t)run->launch.pid);
 
-		/* Until the model has seen its exit, it may not have seen its last children either.
-		 */
+		/* Until the model has seen its exit, it may lack its last children too. */
 		if ((command && !command->ended) || !launch_reap(&run->launch, command))
 			return false;
 	}
@@ -231,7 +230,7 @@ static bool is_over(struct run *run)
 
 static int take_signals(struct run *run)
 {
-	struct signalfd_siginfo info;
+	siginfo_t info;
 	int number, err = 0;
 
 	while (!err && (number = signals_next(&run->signals, &info))) {
@@ -241,10 +240,9 @@ static int take_signals(struct run *run)
 		}
 
 		bool command_got_it =
-			run->options->command && number == SIGINT && info.ssi_code == SI_KERNEL;
+			run->options->command && number == SIGINT && info.si_code == SI_KERNEL;
 
 		run->deadline = MIN(run->deadline, clock_now() + (command_got_it ? GRACE_NS : 0));
-		signals_stop_catching();
 	}
 	return err;
 }
