@@ -14,7 +14,7 @@ static const struct {
 	[MARK_EMPTY] = { "·", ".", COLOUR_DIM, "no page" },
 	[MARK_ZERO] = { "○", "o", COLOUR_LOSS, "zero page" },
 	[MARK_SWAPPED] = { "s", "s", COLOUR_LOSS, "in swap" },
-	[MARK_PARTLY] = { "▄", "+", COLOUR_GAIN, "partly resident" },
+	[MARK_PARTLY] = { "▄", "+", COLOUR_GAIN, "partly" },
 	[MARK_RESIDENT] = { "█", "#", COLOUR_GAIN, "resident" },
 	[MARK_LAZY] = { "░", "~", COLOUR_GAIN, "lazily freed" },
 	[MARK_COPIED] = { "▒", "C", COLOUR_LOSS, "copied" },
@@ -107,7 +107,7 @@ void strip_print_legend(const struct strip *strip, const struct output *output)
 			continue;
 		fprintf(out, "%s%s%s %s", output_colour(output, marks[mark].colour),
 			shape_of(mark, output), reset, dim);
-		if (mark == MARK_PARTLY && strip->partly_cells == 1)
+		if (mark == MARK_PARTLY && strip->partly_cells == 1 && !uses(strip, MARK_RESIDENT))
 			fprintf(out, "%s page%s of %s", units_count(strip->partly_pages),
 				units_plural(strip->partly_pages), units_count(strip->cell_pages));
 		else
