@@ -149,9 +149,6 @@ static int attach(struct run *run)
 {
 	const id_list *pids = &run->options->pids;
 
-	if (run->monitor)
-		return monitor_start(run->monitor, pids->items, pids->count,
-				     (uint32_t)run->launch.pid);
 	if (run->options->command)
 		return tracer_await_exec(run->tracer, (uint32_t)run->launch.pid);
 	return tracer_attach(run->tracer, pids->items, pids->count);
@@ -182,12 +179,16 @@ static int begin(struct run *run)
 		err = dotnet_names_start(&run->asked, options->pids.items[i]);
 	if (!err)
 		err = call_hook(run, run->hooks->loaded);
-	if (!err)
-		err = attach(run);
+	if (!err && run->monitor)
+		err = monitor_start(run->monitor, options->pids.items, options->pids.count,
+				    (uint32_t)run->launch.pid);
 	if (!err && (err = privilege_drop(options->keep_privileges | label_privileges(options) |
 					  (options->tracer.stacks ? STACK_PRIVILEGES : 0))))
 		diag_print("cannot give up privileges: %s; check SUDO_UID and SUDO_GID",
 			   diag_reason(err));
+	/* After the drop, since attaching already reads the target's binaries. */
+	if (!err && run->tracer)
+		err = attach(run);
 	if (!err && options->command)
 		err = launch_release(&run->launch);
 	run->deadline = options->duration_ns ? clock_now() + options->duration_ns : UINT64_MAX;

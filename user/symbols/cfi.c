@@ -206,3 +206,12 @@ struct unwind_rule cfi_entry_rule(void)
 		.offset[UNWIND_PC] = -CALL_PUSHES,
 	};
 }
+
+struct unwind_rule cfi_least_frame_rule(void)
+{
+	struct unwind_rule rule = CALL_PUSHES ? cfi_entry_rule() : cfi_frame_pointer_rule();
+
+	/* One word of padding aligns the stack. */
+	rule.cfa_offset += CALL_PUSHES;
+	return rule;
+}

@@ -14,3 +14,5 @@ bool cfi_find_rule(Dwarf_CFI *table, uint64_t address, struct unwind_rule *rule)
 struct unwind_rule cfi_frame_pointer_rule(void);
 /* For a function that has not touched the stack since it was called. */
 struct unwind_rule cfi_entry_rule(void);
+/* For a function whose frame holds only what it needs to make a call, as _init's does. */
+struct unwind_rule cfi_least_frame_rule(void);

@@ -17,14 +17,23 @@ struct unwind_table {
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Dwarf *dwarf;
 	const struct symtab *symtab;
-	struct range entry, plt;
-	struct table first_instructions; /* of the functions that the loader calls */
+	struct range entry, plt, init, fini;
+	struct table first_instructions; /* of frame_dummy and its counterpart */
 	bool is_go;
 };
 
 static bool contains(struct range range, uint64_t address)
 {
 	return address - range.start < range.size;
+}
+
+static struct range section_range(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(elf, name, &header)
+		       ? (struct range){ header.sh_addr, header.sh_size }
+		       : (struct range){ 0 };
 }
 
 static void open_eh_frame(struct unwind_table *table, Elf *elf, uint64_t file_size)
@@ -52,16 +61,10 @@ static void open_debug_frame(struct unwind_table *table, Elf *elf)
  * The C runtime's _init and frame_dummy have no unwind information, yet they are the first code
  * of a library to run, so their first instruction takes the fault that maps it in.
  */
-static void find_constructors(struct unwind_table *table, Elf *elf, const char *code,
-			      const char *pointers)
+static void find_constructor(struct unwind_table *table, Elf *elf, const char *pointers)
 {
-	GElf_Shdr header;
+	const Elf_Data *array = elf_file_data(elf_file_section(elf, pointers, &(GElf_Shdr){ 0 }));
 	uint64_t first;
-
-	if (elf_file_section(elf, code, &header))
-		table_insert(&table->first_instructions, header.sh_addr);
-
-	const Elf_Data *array = elf_file_data(elf_file_section(elf, pointers, &header));
 
 	if (array && array->d_size >= sizeof(first)) {
 		memcpy(&first, array->d_buf, sizeof(first));
@@ -79,13 +82,14 @@ struct unwind_table *unwind_table_new(Elf *elf, uint64_t file_size, const struct
 	table->is_go = elf_file_section(elf, ".go.buildinfo", &header);
 	open_eh_frame(table, elf, file_size);
 	open_debug_frame(table, elf);
-	find_constructors(table, elf, ".init", ".init_array");
-	find_constructors(table, elf, ".fini", ".fini_array");
-	if (elf_file_section(elf, ".plt", &header))
-		table->plt = (struct range){ header.sh_addr, header.sh_size };
+	find_constructor(table, elf, ".init_array");
+	find_constructor(table, elf, ".fini_array");
+	table->init = section_range(elf, ".init");
+	table->fini = section_range(elf, ".fini");
+	table->plt = section_range(elf, ".plt");
 	/* Some linkers give every library an entry point, at the start of its code. */
 	if (gelf_getehdr(elf, &file) && file.e_entry &&
-	    (file.e_type == ET_EXEC || !elf_file_section(elf, ".init", &header)))
+	    (file.e_type == ET_EXEC || !table->init.size))
 		table->entry = (struct range){ file.e_entry, ENTRY_CODE_SIZE };
 	return table;
 }
@@ -140,14 +144,20 @@ struct unwind_rule unwind_table_rule(const struct unwind_table *table, uint64_t 
 {
 	struct unwind_rule rule;
 
+	/* _start may declare itself the outermost only from its second instruction on. */
+	if (table->entry.size && address == table->entry.start)
+		return (struct unwind_rule){ .flags = UNWIND_OUTERMOST };
 	if (cfi_find_rule(table->eh_frame, address, &rule))
 		return rule;
 	if (table->is_go)
 		return go_rule(table, address);
 	if (cfi_find_rule(table->debug_frame, address, &rule))
 		return rule;
-	if (table_find(&table->first_instructions, address))
+	if (address == table->init.start || address == table->fini.start ||
+	    table_find(&table->first_instructions, address))
 		return cfi_entry_rule();
+	if (contains(table->init, address) || contains(table->fini, address))
+		return cfi_least_frame_rule();
 	if (contains(table->plt, address))
 		return plt_rule(table, address);
 	if (contains(table->entry, address))
