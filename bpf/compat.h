@@ -156,9 +156,9 @@ static __always_inline const struct pt_regs *user_registers(struct task_struct *
 
 #define USER_CS_64 0x33
 
-static __always_inline bool runs_64_bit_code(struct task_struct *task)
+static __always_inline bool runs_64_bit_code(struct task_struct *task, const struct pt_regs *regs)
 {
-	return user_registers(task)->cs == USER_CS_64;
+	return regs->cs == USER_CS_64;
 }
 
 static __always_inline void read_unwind_registers(const struct pt_regs *regs,
@@ -174,7 +174,7 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 
 #else
 
-static __always_inline bool runs_64_bit_code(struct task_struct *task)
+static __always_inline bool runs_64_bit_code(struct task_struct *task, const struct pt_regs *regs)
 {
 	return !is_compat_call(task);
 }
@@ -194,9 +194,9 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 #endif
 
 /* A worker that the kernel runs inside a process, as io_uring's are, has no user stack. */
-static __always_inline bool has_user_stack(struct task_struct *task)
+static __always_inline bool has_user_stack(struct task_struct *task, const struct pt_regs *regs)
 {
-	return runs_64_bit_code(task) && user_registers(task)->sp;
+	return runs_64_bit_code(task, regs) && regs->sp;
 }
 
 /*

@@ -53,12 +53,11 @@ static __always_inline void track_code(struct code *code, const struct mm_struct
 }
 
 /* The C library puts a thread's own storage right above its stack. */
-static __always_inline __u64 size_to_copy(struct task_struct *task, __u64 from)
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 pointer)
 {
-	__u64 to_main_top = task->mm->start_stack - from, to_storage = thread_pointer(task) - from;
-	__u64 size = MIN(to_main_top, to_storage);
+	__u64 main_top = task->mm->start_stack, storage = thread_pointer(task);
 
-	return size > STACK_SIZE_MAX ? FOREIGN_STACK_COPY : MIN(size, STACK_COPY_MAX);
+	return (main_top - pointer < storage - pointer ? main_top : storage) & ~7ULL;
 }
 
 static __always_inline bool send_walk(struct walk *walk, __u64 flags)
@@ -88,13 +87,15 @@ static __always_inline __u64 urgent_wake_flags(void)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-static __always_inline __u64 send_with_copy(struct walk *walk, struct task_struct *task, __u32 cpu)
+static __always_inline __u64 send_with_copy(struct walk *walk, __u32 cpu)
 {
 	struct stack_record *record = &walk->record;
+	__u64 start = record->registers.value[UNWIND_SP] - RED_ZONE,
+	      size = walk->window.top - start;
 
 	record->token = stack_hash(++walk->copies << 16, cpu);
-	record->copy_start = record->registers.value[UNWIND_SP] - RED_ZONE;
-	record->copy_size = size_to_copy(task, record->copy_start);
+	record->copy_start = start;
+	record->copy_size = size > STACK_SIZE_MAX ? FOREIGN_STACK_COPY : MIN(size, STACK_COPY_MAX);
 	copy_stack(walk);
 	return send_walk(walk, urgent_wake_flags()) ? record->token : STACK_TOKEN_MISSING;
 }
@@ -119,11 +120,12 @@ static __always_inline __u64 send_once(struct walk *walk)
 __noinline __u64 take_stack(struct space *space)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = user_registers(task);
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct walk *walk = bpf_map_lookup_elem(&stack_walks, &cpu);
 	__u64 token = STACK_TOKEN_MISSING;
 
-	if (!takes_stacks || !space || !walk || !has_user_stack(task) ||
+	if (!takes_stacks || !space || !walk || !has_user_stack(task, regs) ||
 	    __sync_lock_test_and_set(&walk->busy, 1))
 		return token;
 	if (!space->code.key)
@@ -131,13 +133,11 @@ __noinline __u64 take_stack(struct space *space)
 	walk->head.type = RECORD_STACK;
 	walk->head.process = space->process;
 	walk->record.code = space->code.key;
-	walk->hash = stack_hash(walk->record.code, space->id);
-	read_unwind_registers(user_registers(task), &walk->record.registers);
-	walk_stack(walk);
+	read_unwind_registers(regs, &walk->record.registers);
+	walk_stack(walk, stack_hash(walk->record.code, space->id), stack_top(task, regs->sp));
 	if (walk->record.end == STACK_COPIED && ring_is_filled_to(5))
 		walk->record.end = STACK_CUT;
-	token = walk->record.end == STACK_COPIED ? send_with_copy(walk, task, cpu)
-						 : send_once(walk);
+	token = walk->record.end == STACK_COPIED ? send_with_copy(walk, cpu) : send_once(walk);
 	READ_ONCE(walk->busy) = 0;
 	return token;
 }

@@ -5,15 +5,35 @@
 #include "stack_layout.h"
 #include "unwind_step.h"
 
-/* A read of user memory costs about as much as 700 more bytes in the same read. */
-#define STACK_WINDOW 1024
+/* Loops take several steps a call, since a call costs as much as a step. */
+#define FRAMES_PER_CALL 2
+#define WORDS_PER_CALL 8
 /* A read that touches an absent page yields nothing, so none crosses a multiple of this. */
 #define SMALLEST_PAGE 4096
+/* Copying is up to twice as fast between aligned addresses. */
+#define CACHE_LINE 64
 
 /* The part of the stack that was read last. */
 struct unwind_memory {
 	__u64 start, size;
-	__u8 bytes[STACK_WINDOW];
+	__u64 top; /* where the stack ends, if it is the thread's own */
+	__u8 bytes[SMALLEST_PAGE] __attribute__((aligned(CACHE_LINE)));
+};
+
+/*
+ * All that a walk depended on: its first registers, and the words that gave a return address or
+ * the base of a frame. While these stay the same, so does the stack. Checking them is much faster
+ * than walking, in which each step waits for the one before.
+ */
+struct evidence {
+	__u64 seed; /* 0: there is none */
+	struct unwind_registers first;
+	__u64 fp_source; /* where the walk last found the frame pointer; 0: in its register */
+	bool needs_first_fp, holds;
+	__u32 count;
+	struct {
+		__u64 address, value;
+	} words[2 * STACK_DEPTH_MAX];
 };
 
 /* Walks keep their state here, where the verifier does not try to follow it. */
@@ -22,6 +42,7 @@ struct walk {
 	__u64 hash;
 	__u64 copies; /* made on this CPU */
 	struct unwind_memory window;
+	struct evidence evidence;
 	/* The rest is the record, as it is sent. */
 	struct record_head head;
 	struct stack_record record;
@@ -43,6 +64,7 @@ struct {
 /* One for each CPU; the entries of a per-CPU array cannot be this large. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE); /* only to align it */
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct walk);
@@ -60,19 +82,20 @@ static __always_inline bool unwind_read(struct unwind_memory *window, __u64 addr
 	if (address % sizeof(*value))
 		return false;
 	if (offset >= window->size) {
-		__u64 size = to_page_end(address);
+		__u64 start = address - address % CACHE_LINE, size = to_page_end(start);
 
+		if (address < window->top)
+			size = MIN(size, (window->top - start + CACHE_LINE - 1) & -CACHE_LINE);
 		barrier_var(size);
-		if (size > STACK_WINDOW)
-			size = STACK_WINDOW;
-		if (bpf_probe_read_user(window->bytes, size, (const void *)address))
+		if (size > SMALLEST_PAGE ||
+		    bpf_probe_read_user(window->bytes, size, (const void *)start))
 			return false;
-		window->start = address;
+		window->start = start;
 		window->size = size;
-		offset = 0;
+		offset = address - start;
 	}
 	barrier_var(offset);
-	*value = *(__u64 *)&window->bytes[offset & (STACK_WINDOW - sizeof(*value))];
+	*value = *(__u64 *)&window->bytes[offset & (SMALLEST_PAGE - sizeof(*value))];
 	return true;
 }
 
@@ -84,9 +107,36 @@ static __always_inline bool read_slot(const volatile struct rule_slot *shared, _
 	return shared->seal == rule_seal(key, slot);
 }
 
-static long walk_frame(__u32 index, struct walk **context)
+static __always_inline void note_word(struct evidence *evidence, __u64 address, __u64 value)
 {
-	struct walk *walk = *context;
+	__u64 index = evidence->count++ % (2 * STACK_DEPTH_MAX);
+
+	evidence->words[index].address = address;
+	evidence->words[index].value = value;
+}
+
+/* Notes what the rule, just applied, took from the stack. Unusual frames leave no evidence. */
+static __always_inline void note_step(struct evidence *evidence, const struct unwind_rule *rule,
+				      __u64 fp, const struct unwind_registers *caller)
+{
+	__u64 cfa = caller->value[UNWIND_SP];
+
+	if (rule->flags || rule->place[UNWIND_PC] != UNWIND_AT_CFA ||
+	    (rule->base != UNWIND_SP && rule->base != UNWIND_FP) ||
+	    rule->place[UNWIND_FP] > UNWIND_AT_CFA)
+		evidence->seed = 0;
+	if (rule->base == UNWIND_FP && evidence->fp_source)
+		note_word(evidence, evidence->fp_source, fp);
+	else if (rule->base == UNWIND_FP)
+		evidence->needs_first_fp = true;
+	if (rule->place[UNWIND_FP] == UNWIND_AT_CFA)
+		evidence->fp_source = cfa + rule->offset[UNWIND_FP];
+	note_word(evidence, cfa + rule->offset[UNWIND_PC], caller->value[UNWIND_PC] + 1);
+}
+
+/* Returns whether there is a further frame. */
+static __always_inline bool walk_frame(struct walk *walk, __u32 index)
+{
 	struct stack_record *record = &walk->record;
 	__u64 address = record->registers.value[UNWIND_PC], key = stack_hash(record->code, address);
 	__u32 bucket_index = rule_bucket_of(key);
@@ -99,22 +149,81 @@ static long walk_frame(__u32 index, struct walk **context)
 	if (!bucket || (!read_slot(&bucket->ways[0], key, &slot) &&
 			!read_slot(&bucket->ways[1], key, &slot))) {
 		record->end = STACK_COPIED;
-		return 1;
+		return false;
 	}
 
+	__u64 fp = record->registers.value[UNWIND_FP];
 	enum unwind_result result = unwind_step(&walk->window, &slot.rule, &record->registers);
 
+	if (result == UNWIND_MORE)
+		note_step(&walk->evidence, &slot.rule, fp, &record->registers);
+	else if (!(slot.rule.flags & UNWIND_OUTERMOST))
+		walk->evidence.seed = 0;
 	if (result == UNWIND_DONE)
 		record->end = STACK_COMPLETE;
-	return result != UNWIND_MORE;
+	return result == UNWIND_MORE;
+}
+
+static long walk_frames(__u32 round, struct walk **context)
+{
+#pragma unroll
+	for (int frame = 0; frame < FRAMES_PER_CALL; frame++)
+		if (!walk_frame(*context, round * FRAMES_PER_CALL + frame))
+			return STOP;
+	return KEEP_GOING;
+}
+
+static long check_words(__u32 round, struct walk **context)
+{
+	struct walk *walk = *context;
+	struct evidence *evidence = &walk->evidence;
+
+#pragma unroll
+	for (int word = 0; word < WORDS_PER_CALL; word++) {
+		__u64 index = (round * WORDS_PER_CALL + word) % (2 * STACK_DEPTH_MAX), value;
+
+		if (index >= evidence->count) {
+			evidence->holds = true;
+			return STOP;
+		}
+		if (!unwind_read(&walk->window, evidence->words[index].address, &value) ||
+		    value != evidence->words[index].value)
+			return STOP;
+	}
+	return KEEP_GOING;
+}
+
+/* Whether the last walk on this CPU, which is still in the record, describes this stack too. */
+static __always_inline bool is_unchanged(struct walk *walk, __u64 seed,
+					 const struct unwind_registers *now)
+{
+	struct evidence *evidence = &walk->evidence;
+	const __u64 *then = evidence->first.value;
+
+	if (evidence->seed != seed || walk->record.end != STACK_COMPLETE ||
+	    then[UNWIND_PC] != now->value[UNWIND_PC] || then[UNWIND_SP] != now->value[UNWIND_SP] ||
+	    (evidence->needs_first_fp && then[UNWIND_FP] != now->value[UNWIND_FP]))
+		return false;
+	evidence->holds = false;
+	bpf_loop(2 * STACK_DEPTH_MAX / WORDS_PER_CALL, check_words, &walk, 0);
+	return evidence->holds;
 }
 
 /* Starts from the record's code and registers, and fills in its frames, depth and end. */
-static __always_inline void walk_stack(struct walk *walk)
+static __always_inline void walk_stack(struct walk *walk, __u64 seed, __u64 top)
 {
+	struct evidence *evidence = &walk->evidence;
+
+	walk->window.top = top;
 	walk->window.size = 0;
+	if (is_unchanged(walk, seed, &walk->record.registers))
+		return;
+	walk->hash = evidence->seed = seed;
+	evidence->first = walk->record.registers;
+	evidence->fp_source = evidence->count = 0;
+	evidence->needs_first_fp = false;
 	walk->record.end = STACK_CUT;
-	bpf_loop(STACK_DEPTH_MAX, walk_frame, &walk, 0);
+	bpf_loop(STACK_DEPTH_MAX / FRAMES_PER_CALL, walk_frames, &walk, 0);
 }
 
 /* An absent page is copied as zeros, at which the reader's walk would stop. */
@@ -127,7 +236,7 @@ static long copy_page(__u32 index, struct walk **context)
 	if (index)
 		from += to_page_end(from) + (index - 1) * (__u64)SMALLEST_PAGE;
 	if (from >= end)
-		return 1;
+		return STOP;
 
 	__u64 size = end - from < to_page_end(from) ? end - from : to_page_end(from);
 	__u64 to = record->depth * sizeof(__u64) + from - record->copy_start;
@@ -135,9 +244,9 @@ static long copy_page(__u32 index, struct walk **context)
 	barrier_var(size);
 	barrier_var(to);
 	if (size > SMALLEST_PAGE || to > sizeof(walk->tail) - SMALLEST_PAGE)
-		return 1;
+		return STOP;
 	bpf_probe_read_user(walk->tail + to, size, (const void *)from);
-	return 0;
+	return KEEP_GOING;
 }
 
 /* Puts the range that the record names after its frames. */

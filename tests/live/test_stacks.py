@@ -70,6 +70,21 @@ def scene(trace):
 
 
 @pytest.fixture
+def twice(trace):
+    """twice(*scene): (Stacks, the first address of each of two plays).
+
+    The reader unwinds the first and learns its rules, with which the kernel unwinds the second."""
+    def start(*arguments):
+        tracer = trace("--stacks", "--", STACKS, *arguments)
+        tracer.read_until("ready")
+        first, = play(tracer)
+        tracer.wait_for(type="resident", start=first, cause="fault", name="")
+        second, = play(tracer)
+        return end(tracer), (first, second)
+    return start
+
+
+@pytest.fixture
 def attached(spawn, trace):
     """attached(*command): (Tracer, Process) of a program that is ready to play."""
     def start(*command, flags=()):
@@ -94,13 +109,14 @@ def test_a_leak_of_small_blocks_lands_on_the_leaking_function(scene):
             == sum(record["pages"] for record in gains))
 
 
-def test_callers_that_alternate_page_by_page_are_told_apart(scene):
-    stacks, (pages,) = scene(STACKS, "alternate")
-    records = stacks.records.resident(pages, 2000 * PAGE, cause="fault")
-    assert len(records) == 2000
-    for record in records:
-        caller = "odd_caller" if (record["start"] - pages) // PAGE % 2 else "even_caller"
-        assert own(stacks.path(record)) == ["touch", caller, "alternate", "main", "_start"]
+def test_callers_that_alternate_page_by_page_are_told_apart(twice):
+    stacks, starts = twice("alternate")
+    for pages in starts:
+        records = stacks.records.resident(pages, 2000 * PAGE, cause="fault", name="")
+        assert len(records) == 2000
+        for record in records:
+            caller = "odd_caller" if (record["start"] - pages) // PAGE % 2 else "even_caller"
+            assert own(stacks.path(record)) == ["touch", caller, "alternate", "main", "_start"]
 
     frame = stacks.frames_of(records[0])[1]
     source = (ROOT / "tests/programs/stacks.c").read_text().split("\n")
@@ -122,14 +138,26 @@ def test_calls_and_the_kernels_own_faults_have_stacks(scene):
         assert own(stacks.path(record))[-4:] == [function, "calls", "main", "_start"]
 
 
-def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(scene):
-    stacks, (page,) = scene(STACKS, "deep", 400)
-    assert own(stacks.path(stacks.touch(page))) == [
-        "touch", *["recurse"] * 400, "deep", "main", "_start"]
+def test_callers_that_differ_only_in_a_frame_pointer_are_told_apart(twice):
+    stacks, starts = twice("elastic")
+    for pages in starts:
+        for page in range(4):
+            assert own(stacks.path(stacks.touch(pages + page * PAGE))) == [
+                "touch", "touch_from", *["large_caller"][page % 2:], "elastic", "main", "_start"]
 
-    stacks, (page,) = scene(STACKS, "deep", 600)
-    assert stacks.path(stacks.touch(page)) == ["touch", *["recurse"] * 511, "[cut]"]
-    assert stacks.records.where(type="stack_tally").total("cut_pages") >= 1
+
+def test_a_deep_stack_is_whole(twice):
+    stacks, pages = twice("deep", 400)
+    for page in pages:
+        assert own(stacks.path(stacks.touch(page))) == [
+            "touch", *["recurse"] * 400, "deep", "main", "_start"]
+
+
+def test_a_stack_too_deep_is_marked_and_counted(twice):
+    stacks, pages = twice("deep", 600)
+    for page in pages:
+        assert stacks.path(stacks.touch(page)) == ["touch", *["recurse"] * 511, "[cut]"]
+    assert stacks.records.where(type="stack_tally").total("cut_pages") >= 2
 
 
 @pytest.mark.parametrize("name, innermost, outermost", [
@@ -137,9 +165,10 @@ def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(scene):
     ("thread", ["touch", "in_thread"], []),
     ("fork", ["touch"], ["forked", "main", "_start"]),
 ])
-def test_stacks_are_whole_in(scene, name, innermost, outermost):
-    stacks, (page,) = scene(STACKS, name)
-    path = own(stacks.path(stacks.touch(page)))
+def test_stacks_are_whole_in(twice, name, innermost, outermost):
+    stacks, (first, second) = twice(name)
+    path = own(stacks.path(stacks.touch(first)))
+    assert stacks.touch(first)["stack"] == stacks.touch(second)["stack"]
     assert path[:len(innermost)] == innermost and "[cut]" not in path
     assert path[len(path) - len(outermost):] == outermost
 
@@ -160,12 +189,18 @@ def test_a_reader_that_falls_behind_cuts_stacks_and_loses_no_page(attached):
     freeze(tracer.pid)
     pages, = play(process)
     tracer.send_signal(signal.SIGCONT)
+    tracer.wait_for(type="resident", end=pages + 2000 * PAGE, name="")
+    freeze(tracer.pid)
+    later, = play(process)
+    tracer.send_signal(signal.SIGCONT)
     stacks = Stacks(tracer.stop())
 
     records = stacks.records.resident(pages, 2000 * PAGE, cause="fault")
     assert records.total() == 2000 and stacks.records.summary["lost"] == 0
     assert stacks.path(records[0])[-1] == "_start"
     assert stacks.path(records[-1]) == ["touch", "[cut]"]
+    # Once it has learned the path, the kernel needs neither copies nor the reader.
+    assert stacks.path(stacks.touch(later + 1999 * PAGE))[-1] == "_start"
 
 
 def test_a_deleted_library_has_names_after_sudos_rights_are_dropped(spawn, tmp_path, nobody):

@@ -1,7 +1,8 @@
 /*
  * usage: stacks SCENE [ARGUMENT...]
  * Touches memory from known call paths. It prints "ready", waits for a line or the end of its
- * input, plays the scene, and waits once more. Built with -O2 and no frame pointers.
+ * input, plays the scene, and plays it again for each further line.
+ * Built with -O2 and no frame pointers.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -81,6 +82,33 @@ FRAME static void calls(void)
 	commit(range);
 	fill_by_kernel(range);
 	release(range);
+}
+
+/* It leaves the stack pointer at `floor`, so only the frame pointer tells where its caller is. */
+FRAME static void touch_from(char *page, const char *floor)
+{
+	volatile char *filler =
+		__builtin_alloca((size_t)((char *)__builtin_frame_address(0) - floor));
+
+	filler[0] = 0;
+	touch(page);
+}
+
+FRAME static void large_caller(char *page, const char *floor)
+{
+	volatile char locals[1024];
+
+	locals[0] = 0;
+	touch_from(page + locals[0], floor);
+}
+
+/* The stack of the one path lies on, unchanged, while the other runs. */
+FRAME static void elastic(void)
+{
+	char *pages = announce_pages(4), *floor = (char *)__builtin_frame_address(0) - 4096;
+
+	for (size_t page = 0; page < 4; page++)
+		(page % 2 ? touch_from : large_caller)(pages + page * page_size(), floor);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): that is the scene */
@@ -171,17 +199,19 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		{ "leak", leak },   { "alternate", alternate }, { "calls", calls },
-		{ "deep", deep },   { "signal", interrupted },	{ "thread", threaded },
-		{ "fork", forked }, { "plugins", plugins },	{ "preloaded", preloaded },
+		{ "leak", leak },	    { "alternate", alternate }, { "calls", calls },
+		{ "deep", deep },	    { "signal", interrupted },	{ "thread", threaded },
+		{ "fork", forked },	    { "elastic", elastic },	{ "plugins", plugins },
+		{ "preloaded", preloaded },
 	};
 
 	arguments = argv + 2;
 	for (size_t at = 0; argc > 1 && at < sizeof(scenes) / sizeof(*scenes); at++) {
 		if (!strcmp(argv[1], scenes[at].name)) {
 			say_and_wait("ready");
-			scenes[at].play();
-			say_and_wait("done");
+			do
+				scenes[at].play();
+			while (say_and_wait("done"));
 			return 0;
 		}
 	}

@@ -33,7 +33,8 @@ static inline char *announce_pages(size_t count)
 	return pages;
 }
 
-static inline void say_and_wait(const char *word)
+/* False at the end of the input. */
+static inline int say_and_wait(const char *word)
 {
 	int character;
 
@@ -42,4 +43,5 @@ static inline void say_and_wait(const char *word)
 	do
 		character = getchar();
 	while (character != EOF && character != '\n');
+	return character != EOF;
 }

@@ -1,14 +1,15 @@
 /*
- * usage: stacks_storm DEPTH
+ * usage: stacks_storm DEPTH CALLERS
  * Faults in batches under DEPTH frames of about 128 bytes, and prints the CPU nanoseconds a fault
- * took in the median batch. It keeps frame pointers, so that perf walks the same frames.
+ * took in the median batch. With 2 callers, no fault has the stack of the one before.
+ * It keeps frame pointers, so that perf walks the same frames.
  */
 #include <stdlib.h>
 #include <time.h>
 
 #include "stacks.h"
 
-#define BATCHES 101
+#define BATCHES 31
 #define BATCH_PAGES 2048
 
 static long cpu_ns(void)
@@ -17,6 +18,13 @@ static long cpu_ns(void)
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static size_t callers;
+
+FRAME static void touch_too(char *page)
+{
+	*(volatile char *)page = 2;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): it builds the stack to be walked */
@@ -29,7 +37,7 @@ FRAME static void fault_under(char *pages, long depth)
 		fault_under(pages, depth - 1);
 	else
 		for (size_t page = 0; page < BATCH_PAGES; page++)
-			((volatile char *)pages)[page * page_size()] = 1;
+			(page % callers ? touch_too : touch)(pages + page * page_size());
 	locals[1] = locals[0];
 }
 
@@ -43,8 +51,9 @@ int main(int argc, char **argv)
 	char *pages = announce_pages(BATCH_PAGES);
 	long took[BATCHES];
 
-	if (argc != 2)
+	if (argc != 3)
 		return 2;
+	callers = argv[2][0] == '2' ? 2 : 1;
 	for (int batch = 0; batch < BATCHES; batch++) {
 		long began = cpu_ns();
 
