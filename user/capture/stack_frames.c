@@ -182,6 +182,22 @@ bool stack_frames_find(struct stack_frames *frames, const struct process *proces
 	return true;
 }
 
+/* For those whose exit was lost. */
+static void forget_the_ended(struct stack_frames *frames)
+{
+	ARRAY(uint32_t) ended = { 0 };
+
+	table_for_each(entry, &frames->images) {
+		const struct process *process = model_process(frames->model, (uint32_t)entry->key);
+
+		if (!process || process->ended)
+			*array_push(&ended) = (uint32_t)entry->key;
+	}
+	array_for_each(process, &ended)
+		stack_frames_forget(frames, *process);
+	array_free(&ended);
+}
+
 void stack_frames_improve(struct stack_frames *frames, bool wait)
 {
 	size_t left = 0;
@@ -197,6 +213,7 @@ void stack_frames_improve(struct stack_frames *frames, bool wait)
 			frames->provisional.items[left++] = *native;
 	}
 	frames->provisional.count = left;
+	forget_the_ended(frames);
 
 	table_for_each(entry, &frames->images) {
 		const struct image *image = entry->pointer;
@@ -213,7 +230,8 @@ void stack_frames_forget(struct stack_frames *frames, uint32_t process)
 	if (!image)
 		return;
 	if (image->jit) {
-		stack_jit_improve(image->jit, true);
+		if (model_process(frames->model, process))
+			stack_jit_improve(image->jit, true);
 		frames->jit_count--;
 	}
 	image_free(image);
