@@ -75,27 +75,27 @@ static __always_inline __u64 to_page_end(__u64 address)
 	return SMALLEST_PAGE - address % SMALLEST_PAGE;
 }
 
-static __always_inline bool unwind_read(struct unwind_memory *window, __u64 address, __u64 *value)
+static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
 {
-	__u64 offset = address - window->start;
+	__u64 offset = address - memory->start;
 
 	if (address % sizeof(*value))
 		return false;
-	if (offset >= window->size) {
+	if (offset >= memory->size) {
 		__u64 start = address - address % CACHE_LINE, size = to_page_end(start);
 
-		if (address < window->top)
-			size = MIN(size, (window->top - start + CACHE_LINE - 1) & -CACHE_LINE);
+		if (address < memory->top)
+			size = MIN(size, (memory->top - start + CACHE_LINE - 1) & -CACHE_LINE);
 		barrier_var(size);
 		if (size > SMALLEST_PAGE ||
-		    bpf_probe_read_user(window->bytes, size, (const void *)start))
+		    bpf_probe_read_user(memory->bytes, size, (const void *)start))
 			return false;
-		window->start = start;
-		window->size = size;
+		memory->start = start;
+		memory->size = size;
 		offset = address - start;
 	}
 	barrier_var(offset);
-	*value = *(__u64 *)&window->bytes[offset & (SMALLEST_PAGE - sizeof(*value))];
+	*value = *(__u64 *)&memory->bytes[offset & (SMALLEST_PAGE - sizeof(*value))];
 	return true;
 }
 

@@ -11,7 +11,7 @@
 struct stacks;
 
 /* Reports its own failure, and returns -errno. */
-int stacks_new(struct stacks **stacks, const struct probes *probes, struct model *model,
+int stacks_new(struct stacks **result, const struct probes *probes, struct model *model,
 	       bool may_download);
 void stacks_free(struct stacks *stacks);
 
