@@ -272,6 +272,9 @@ __noinline int observe_call(struct job *job, struct space *space, const struct o
 		scope = job->head.call == CALL_MUNMAP ? SCOPE_LOSSES : SCOPE_BOTH;
 	if (scope)
 		observe_pages(job, space, start, end, scope);
+	/* Punching a hole in a file also empties its other mappings, wherever they are. */
+	if (call->counters && job->head.advice == ADVICE_REMOVE)
+		mark_stale(space);
 	/* A file's pages come and go in folios, which may stick out of the range at either end. */
 	if (call->counters & COUNTER_FILE && start < end) {
 		scope &= SCOPE_BOTH;

@@ -213,7 +213,7 @@ def test_a_small_change_to_a_huge_file_page_drops_it_all(target, disk_path, call
         pytest.skip("this file system maps no huge pages")
     target.check()
     target.do(call, start + 7 * PAGE, PAGE, argument)
-    assert target.check(scans=True).resident(start, HUGE).total() == 0
+    assert target.check().resident(start, HUGE).total() == 0
 
 
 def test_the_heap_grows_and_shrinks(target):

@@ -99,7 +99,7 @@ def test_fault_around_maps_only_the_pages_that_are_cached(target, disk_path):
     start = target.map(64 * PAGE, prot=PROT_READ, fd=target.open(path),
                        at=target.hole(64 * PAGE, 64 * PAGE))
     target.load(start + 20 * PAGE)
-    assert target.check(scans=True).resident(start, 64 * PAGE).total() >= 1
+    assert target.check().resident(start, 64 * PAGE).total() >= 1
 
 
 def test_fault_around_skips_pages_that_are_already_mapped(target, disk_path):
