@@ -24,14 +24,16 @@ PYTEST = -m pytest $(if $(LIVE),$(LIVE:%=tests/live/test_%.py),tests/live) \
 # Compiling Python is slow under emulation, so the host does it for the guests.
 PRECOMPILED := -X pycache_prefix=$(BUILD)/pycache
 
-.PHONY: test test-programs test-live test-guests
+.PHONY: test test-programs test-live precompile-tests test-guests
 test-programs: $(BUILD)/memfault $(TEST_PROGRAMS)
 
 test-live: test-programs
 	@$(SUDO) $(PYTHON) -B $(PYTEST)
 
-test-guests: test-programs
+precompile-tests:
 	@env -u PYTHONDONTWRITEBYTECODE $(PYTHON) $(PRECOMPILED) $(PYTEST) --collect-only -qq >/dev/null || :
+
+test-guests: test-programs precompile-tests
 	@VM_MEM=$${VM_MEM:-2048} VM_TIMEOUT=$${VM_TIMEOUT:-1800} VM_MODULES="crc32c_generic ext4" \
 		scripts/vm/each-kernel "$(KERNELS)" $(PYTHON) -B $(PRECOMPILED) $(PYTEST)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("TEST_BUILD", "build")
 MEMFAULT = BUILD / "memfault"
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
