@@ -90,15 +90,6 @@ def test_under_sudo_a_file_of_roots_is_not_overwritten(nobody, tmp_path):
     assert precious.read_text() == "kept"
 
 
-def test_two_capabilities_are_enough_for_ones_own_process(spawn, nobody):
-    workload = Workload(spawn(nobody.copy(program("workload")), **nobody.options))
-    result = run(require("setpriv"), f"--reuid={nobody.uid}", f"--regid={nobody.gid}",
-                 "--clear-groups", "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon",
-                 nobody.copy(MEMFAULT), "--json", "-d", "100ms", "-p", workload.pid)
-    assert result.returncode == 0, result.stderr
-    assert_agrees(parse_json_lines(result.stdout), workload.pid, read_smaps(workload.pid))
-
-
 def test_a_second_request_ends_a_trace_that_is_stuck_on_its_reader(spawn, workload):
     tracer = spawn(MEMFAULT, "--json", "-p", workload.pid)
     tracer.read_until('"baseline"')

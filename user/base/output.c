@@ -21,12 +21,8 @@ static const char *next_step(int error)
 		return "free some space or write elsewhere with -o";
 	case -EPIPE:
 		return "its reader has gone, so the output is incomplete";
-	case -EACCES:
-		if (privilege_under_sudo())
-			return "files are written as the user who ran sudo; choose a path of theirs";
-		/* fallthrough */
 	default:
-		return "choose another path with -o";
+		return privilege_advice(error) ?: "choose another path with -o";
 	}
 }
 

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/links.h"
 #include "base/units.h"
 #include "base/util.h"
 
@@ -64,6 +65,25 @@ bool privilege_under_sudo(void)
 	return find_sudo_caller(&(struct caller){ 0 });
 }
 
+static int open_for(uid_t user, const char *path, int flags, mode_t mode)
+{
+	if (getuid() == 0 && (flags & O_ACCMODE) != O_RDONLY)
+		return links_open(path, flags | O_NOCTTY, mode, user);
+
+	int fd = open(path, flags | O_CLOEXEC | O_NOCTTY, mode);
+
+	return fd < 0 ? -errno : fd;
+}
+
+const char *privilege_advice(int error)
+{
+	if (error == -ELOOP)
+		return "root follows no link of another user's or a container's; give the real path";
+	if (error == -EACCES && privilege_under_sudo())
+		return "files are written as the user who ran sudo; choose a path of theirs";
+	return NULL;
+}
+
 int privilege_open(const char *path, int flags, mode_t mode)
 {
 	struct caller caller;
@@ -78,8 +98,7 @@ int privilege_open(const char *path, int flags, mode_t mode)
 		setfsuid(caller.uid);
 	}
 
-	int fd = open(path, flags | O_CLOEXEC | O_NOCTTY, mode);
-	int result = fd < 0 ? -errno : fd;
+	int result = open_for(as_caller ? caller.uid : 0, path, flags, mode);
 
 	if (as_caller) {
 		setfsuid(geteuid());

@@ -13,8 +13,13 @@ bool privilege_can_load_bpf(void);
 /* Whether we are root on behalf of somebody else. */
 bool privilege_under_sudo(void);
 
-/* open(2) with the caller's rights, so that a path cannot lead root anywhere. Or -errno. */
+/*
+ * open(2) with the caller's rights, so that a path cannot lead root anywhere. To write, root
+ * follows only its own links and the caller's. Or -errno.
+ */
 int privilege_open(const char *path, int flags, mode_t mode);
+/* The next step, if those rules may be why a file could not be written. Otherwise NULL. */
+const char *privilege_advice(int error);
 
 /* Becomes the caller for good, keeping those of the PRIVILEGE() bits that we have. */
 int privilege_drop(uint64_t keep);

@@ -92,6 +92,10 @@ int loader_attach_software_event(link_list *links, const struct bpf_program *pro
 
 		if (fd < 0 && errno == ENODEV) /* offline */
 			continue;
+		if (fd < 0 && errno == EACCES && !privilege_has(CAP_SYS_ADMIN))
+			return diag_fail(
+				-EACCES,
+				"this kernel keeps perf events for CAP_SYS_ADMIN; use sudo, or 'sysctl kernel.perf_event_paranoid=2'");
 		if (fd < 0)
 			return loader_fail(-errno, "open the perf events for page faults");
 

@@ -22,12 +22,8 @@ struct writer {
 
 static int fail_to_open(const char *path, int error)
 {
-	bool sudo = error == -EACCES && privilege_under_sudo();
-
-	return diag_fail(
-		error, "cannot write to %s: %s; %s", path, diag_reason(error),
-		sudo ? "files are written as the user who ran sudo; choose a path of theirs"
-		     : "choose another path");
+	return diag_fail(error, "cannot write to %s: %s; %s", path, diag_reason(error),
+			 privilege_advice(error) ?: "choose another path");
 }
 
 static int open_stdout(struct writer *writer)

@@ -125,6 +125,12 @@ void jit_files_add_dump(struct jit_files *files, const struct mapped_file *dump)
 		files->dump.fd = target_file_open(dump, &(struct stat){ 0 });
 }
 
+/* A target may have begun as root. But with a bind mount it can put any file of root's here. */
+static bool is_targets(const struct jit_files *files, const struct stat *status)
+{
+	return status->st_uid == files->user || (!status->st_uid && status->st_mode & S_IROTH);
+}
+
 /* Anybody can write to /tmp, and files stay there long after their pid has been reused. */
 static int open_in_tmp(const struct jit_files *files, const char *prefix, const char *suffix)
 {
@@ -135,7 +141,7 @@ static int open_in_tmp(const struct jit_files *files, const char *prefix, const 
 
 	int fd = target_path_open(files->tmp, name, RESOLVE_NO_SYMLINKS, &status);
 
-	if (fd < 0 || ((status.st_uid == files->user || !status.st_uid) && status.st_nlink == 1 &&
+	if (fd < 0 || (is_targets(files, &status) && status.st_nlink == 1 &&
 		       status.st_mtime >= files->started))
 		return fd;
 	close(fd);
