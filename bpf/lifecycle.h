@@ -156,14 +156,36 @@ int BPF_PROG(process_execs, struct task_struct *task)
 	return 0;
 }
 
+/* So that user space need not keep the thread's name for ever. No page depends on this record. */
+static __always_inline int report_thread_exit(struct task_struct *task)
+{
+	const struct thread *thread = known_thread(task);
+
+	if (!thread)
+		return 0;
+
+	struct record_head head = head_for(thread, CAUSE_RELEASE, bpf_ktime_get_ns());
+	struct thread_record *record = try_reserve(&head, RECORD_THREAD, sizeof(*record));
+
+	if (!record)
+		return 0;
+	record->head.call = CALL_EXIT;
+	record->stack_pointer = user_registers(task)->sp;
+	__builtin_memcpy(record->comm, task->comm, COMM_SIZE);
+	submit(record);
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(thread_exits, struct task_struct *task)
 {
-	struct followed *process = task->signal->live.counter ? NULL : followed_of(task);
+	struct followed *process = followed_of(task);
 	__u32 handle = task->tgid;
 
 	if (!process)
 		return 0;
+	if (task->signal->live.counter)
+		return report_thread_exit(task);
 
 	struct record_head head = step_head(process, CAUSE_RELEASE, CALL_EXIT);
 

@@ -14,6 +14,8 @@ struct {
 	__type(value, bool);
 } names_sent SEC(".maps");
 
+__u64 names_counted;
+
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0xff51afd7ed558ccdULL;
@@ -69,6 +71,7 @@ static __always_inline bool send_name(struct job *job)
 {
 	__u64 size = offsetof(struct name_record, text) + job->name_length;
 
+	__sync_fetch_and_add(&names_counted, 1);
 	barrier_var(size);
 	return size <= sizeof(job->name) &&
 	       !bpf_ringbuf_output(&ring, &job->name, size, wake_flags());
@@ -92,7 +95,7 @@ static __always_inline bool name_file(const struct step *step, const struct file
 
 	token = mix(mix(token, (__u64)mount), KERNEL_READ(dentry, d_parent, d_name.hash_len));
 	token = mix(mix(token, job->name.inode), KERNEL_READ(inode, i_generation));
-	token = mix(token, job->name.deleted) | 1;
+	token = mix(mix(token, job->name.deleted), names_counted / (NAME_LIFETIME / 4)) | 1;
 	job->name.token = token;
 	if (bpf_map_lookup_elem(&names_sent, &token))
 		return true;

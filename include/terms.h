@@ -118,3 +118,9 @@ enum process_step {
 	PROCESS_EXEC,
 	PROCESS_EXIT,
 };
+
+/*
+ * A name that no area has may be forgotten once this many others have been defined after it. So
+ * both the kernel side and the decoder send a name afresh well before then.
+ */
+#define NAME_LIFETIME 8192

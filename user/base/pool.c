@@ -1,13 +1,13 @@
 #include "base/pool.h"
 
-static uint64_t hash_bytes(const unsigned char *bytes, size_t size)
+uint64_t pool_hash(const void *bytes, size_t size)
 {
 	uint64_t hash = size;
 
 	for (size_t at = 0; at < size; at += sizeof(hash)) {
 		uint64_t word = 0;
 
-		memcpy(&word, bytes + at, MIN(sizeof(word), size - at));
+		memcpy(&word, (const char *)bytes + at, MIN(sizeof(word), size - at));
 		hash = (hash ^ word) * 0xff51afd7ed558ccdULL;
 		hash ^= hash >> 29;
 	}
@@ -19,7 +19,7 @@ uint32_t pool_add(struct pool *pool, const void *bytes, size_t size)
 	struct table_entry *entry;
 
 	/* Two strings with one hash take consecutive keys. */
-	for (uint64_t key = hash_bytes(bytes, size);; key++) {
+	for (uint64_t key = pool_hash(bytes, size);; key++) {
 		entry = table_insert(&pool->by_hash, key);
 		if (!entry->number)
 			break;

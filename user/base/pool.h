@@ -24,3 +24,5 @@ const void *pool_get(const struct pool *pool, uint32_t id, size_t *size);
 /* Also the highest number given. */
 uint32_t pool_count(const struct pool *pool);
 void pool_free(struct pool *pool);
+
+uint64_t pool_hash(const void *bytes, size_t size);

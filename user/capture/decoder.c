@@ -1,69 +1,5 @@
 #include "capture/decoder.h"
 
-#define NAME_TEXT_MAX (NAME_PATH_MAX + NAME_COMPONENT_MAX + 32)
-
-/* Pooled as bytes, up to the end of the text, so that equal names have one id. */
-struct name_key {
-	uint64_t inode;
-	uint32_t device;
-	char text[NAME_TEXT_MAX];
-};
-
-static void join_path(const struct name_record *record, size_t length, char *text)
-{
-	if (record->cut)
-		text = stpcpy(text, "/...");
-	for (const char *end = record->text + length; end > record->text;) {
-		const char *component = end - 1;
-
-		while (component > record->text && component[-1])
-			component--;
-		text += sprintf(text, "/%s", component);
-		end = component;
-	}
-	if (record->deleted)
-		stpcpy(text, " (deleted)");
-}
-
-/* As /proc/PID/maps spells it. */
-static void spell_name(const struct name_record *record, size_t length, char text[NAME_TEXT_MAX])
-{
-	static const struct {
-		const char *before, *after;
-	} forms[] = {
-		[NAME_UNLINKED] = { "/", " (deleted)" },
-		[NAME_ANON_INODE] = { "anon_inode:", "" },
-		[NAME_SPECIAL] = { "", "" },
-		[NAME_ANONYMOUS] = { "[anon:", "]" },
-	};
-
-	if (record->form == NAME_PATH)
-		join_path(record, length, text);
-	else
-		snprintf(text, NAME_TEXT_MAX, "%s%.*s%s", forms[record->form].before, (int)length,
-			 record->text, forms[record->form].after);
-}
-
-static void define_name(struct decoder *decoder, struct event *event,
-			const struct name_record *record, size_t size)
-{
-	struct name_key key = { .inode = record->inode, .device = record->device };
-	uint32_t known = pool_count(&decoder->names);
-
-	spell_name(record, size - offsetof(struct name_record, text), key.text);
-
-	uint32_t id =
-		pool_add(&decoder->names, &key, offsetof(struct name_key, text) + strlen(key.text));
-
-	table_insert(&decoder->name_ids, record->token)->number = id;
-	if (id <= known)
-		return;
-	*event = (struct event){ .type = EVENT_NAME,
-				 .time_ns = event->time_ns,
-				 .name = { id, key.text, key.device, key.inode } };
-	model_apply(decoder->model, event);
-}
-
 static void decode_process(struct event *event, const struct process_record *record)
 {
 	event->type = EVENT_PROCESS;
@@ -82,15 +18,13 @@ static void decode_thread(struct event *event, const struct thread_record *recor
 static void decode_area(const struct decoder *decoder, struct event *event,
 			const struct area_record *record)
 {
-	const struct table_entry *name = table_find(&decoder->name_ids, record->name);
-
 	event->type = EVENT_AREA;
 	event->area = (struct area_event){
 		.hole = record->hole,
 		.start = record->start,
 		.end = record->end,
 		.file_offset = record->file_offset,
-		.name = name ? (uint32_t)name->number : 0,
+		.name = names_id(&decoder->names, record->name),
 		.flags = record->flags,
 		.fresh = record->fresh,
 		.fixed = record->fixed,
@@ -171,7 +105,7 @@ void decoder_feed(struct decoder *decoder, const struct record_head *head, size_
 			      size - sizeof(*head));
 		return;
 	case RECORD_NAME:
-		define_name(decoder, &event, record, size);
+		names_define(&decoder->names, decoder->model, record, size, event.time_ns);
 		return;
 	case RECORD_PROCESS:
 		if (decoder->stacks)
@@ -211,6 +145,5 @@ void decoder_feed(struct decoder *decoder, const struct record_head *head, size_
 
 void decoder_free(struct decoder *decoder)
 {
-	pool_free(&decoder->names);
-	table_free(&decoder->name_ids);
+	names_free(&decoder->names);
 }

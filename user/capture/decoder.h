@@ -1,7 +1,7 @@
 /* Turns the ring's records into events for the model. */
 #pragma once
 
-#include "base/pool.h"
+#include "capture/names.h"
 #include "capture/probes.h"
 #include "capture/stacks.h"
 
@@ -10,8 +10,7 @@ struct decoder {
 	const struct probes *probes;
 	struct model *model;
 	struct stacks *stacks; /* NULL when none are taken */
-	struct pool names;
-	struct table name_ids; /* by the kernel side's token */
+	struct names names;
 };
 
 void decoder_feed(struct decoder *decoder, const struct record_head *head, size_t size);

@@ -67,8 +67,8 @@ struct run {
 	dotnet_names asked;
 	struct launch launch;
 	struct signals signals;
-	uint64_t deadline;		  /* by clock_now() */
-	const struct process *last_ended; /* it and all before it have ended */
+	uint64_t deadline;   /* by clock_now() */
+	uint32_t last_ended; /* this process and all before it have ended */
 };
 
 static int check_machine_options(const struct command *command, struct live_options *options)
@@ -219,12 +219,13 @@ static bool is_over(struct run *run)
 		if ((command && !command->ended) || !launch_reap(&run->launch, command))
 			return false;
 	}
-	for (const struct process *process = model_next_process(run->model, run->last_ended);
+	for (const struct process *process =
+		     model_next_process(run->model, model_process(run->model, run->last_ended));
 	     process; process = model_next_process(run->model, process)) {
 		if (!process->ended)
 			return !run->options->wait_for_children &&
 			       (process->parent || run->options->command);
-		run->last_ended = process;
+		run->last_ended = process->id;
 	}
 	return true;
 }
@@ -277,6 +278,8 @@ static int follow(struct run *run)
 		if (err || now >= run->deadline || is_over(run) ||
 		    !wait_for_work(run, run->deadline - now))
 			return err;
+		if (run->options->prunes)
+			model_prune(run->model);
 		err = take_signals(run);
 		if (err)
 			return err;

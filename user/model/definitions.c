@@ -16,10 +16,23 @@ static void *define(struct table *table, uint32_t id, size_t size)
 
 static void define_name(struct model *model, const struct name_event *given)
 {
-	struct name_event *name = define(&model->names, given->id, sizeof(*name));
+	struct table_entry *entry = table_insert(&model->names, given->id);
+	struct name *name = entry->pointer;
+	const char *text = given->text ? given->text : "";
 
-	*name = *given;
-	name->text = definitions_text(model, given->text ? given->text : "");
+	if (!name || strcmp(name->text, text) != 0) {
+		size_t size = strlen(text) + 1;
+
+		name = must_alloc(1, sizeof(*name) + size);
+		memcpy(name->text, text, size);
+		name->replaced = entry->pointer;
+		entry->pointer = name;
+	}
+	name->event = *given;
+	name->event.text = name->text;
+	name->serial = model->names_defined++;
+	name->expires_ns = 0;
+	model->litter++;
 }
 
 static void define_frame(struct model *model, const struct frame_event *given)
@@ -56,11 +69,14 @@ void definitions_apply(struct model *model, const struct event *event)
 uint32_t definitions_owner(struct model *model, const struct origin *origin)
 {
 	if (!model->last_owner || memcmp(origin, &model->last_origin, sizeof(*origin)) != 0) {
+		uint32_t known = pool_count(&model->owners);
+
 		/* Past what a page can hold, pages are counted as ever, but owned by nobody. */
-		if (pool_count(&model->owners) == (1U << PAGE_OWNER_BITS) - 1)
+		if (known == (1U << PAGE_OWNER_BITS) - 1)
 			return 0;
 		model->last_origin = *origin;
 		model->last_owner = pool_add(&model->owners, origin, sizeof(*origin));
+		model->litter += model->last_owner > known;
 	}
 	return model->last_owner;
 }
@@ -72,9 +88,19 @@ static void free_definitions(struct table *table)
 	table_free(table);
 }
 
+void definitions_free_name(struct name *name)
+{
+	for (struct name *replaced; name; name = replaced) {
+		replaced = name->replaced;
+		free(name);
+	}
+}
+
 void definitions_free(struct model *model)
 {
-	free_definitions(&model->names);
+	table_for_each(entry, &model->names)
+		definitions_free_name(entry->pointer);
+	table_free(&model->names);
 	free_definitions(&model->frames);
 	free_definitions(&model->stacks);
 	pool_free(&model->owners);
@@ -91,7 +117,9 @@ const struct origin *model_owner(const struct model *model, uint32_t owner)
 
 const struct name_event *model_name(const struct model *model, uint32_t id)
 {
-	return table_pointer(&model->names, id);
+	const struct name *name = table_pointer(&model->names, id);
+
+	return name ? &name->event : NULL;
 }
 
 const struct frame_event *model_frame(const struct model *model, uint32_t id)

@@ -89,7 +89,7 @@ struct process_event {
 	char comm[COMM_SIZE];
 };
 
-/* A thread, the one in `origin`, was first seen or has a new name. */
+/* A thread, the one in `origin`, was first seen or has a new name; with CALL_EXIT, it ended. */
 struct thread_event {
 	uint64_t stack_pointer;
 	char comm[COMM_SIZE];

@@ -16,6 +16,14 @@ struct subscription {
 	void *context;
 };
 
+struct name {
+	struct name_event event;
+	uint64_t serial;       /* how many definitions of names came before its latest */
+	uint64_t expires_ns;   /* 0 until pruning finds it old and unused */
+	struct name *replaced; /* views may still point to the text of an earlier definition */
+	char text[];
+};
+
 struct model {
 	struct start_event start;
 	unsigned int page_shift;
@@ -28,10 +36,15 @@ struct model {
 	ARRAY(struct process *) remembered; /* ended but not yet forgotten, oldest first */
 	uint64_t remembered_pages;
 
+	struct totals earlier;
+	uint64_t endings, endings_at_pruning; /* of processes */
+	uint64_t litter, litter_allowed;      /* endings, owners and names since the last pruning */
+
 	struct pool owners, texts;
 	struct origin last_origin; /* spares a storm the hashing */
 	uint32_t last_owner;
 	struct table names, frames, stacks;
+	uint64_t names_defined;
 };
 
 /* One event being applied to one process. */
@@ -52,6 +65,7 @@ void definitions_apply(struct model *model, const struct event *event);
 uint32_t definitions_owner(struct model *model, const struct origin *origin);
 /* The model's own copy of a text, which may be NULL. */
 const char *definitions_text(struct model *model, const char *text);
+void definitions_free_name(struct name *name);
 void definitions_free(struct model *model);
 
 /* annotations.c */
@@ -63,6 +77,7 @@ void annotations_free(struct process *process);
 struct process *processes_find(const struct model *model, uint32_t id);
 void processes_apply_step(struct model *model, const struct event *event);
 void processes_apply_thread(const struct edit *edit, const struct thread_event *thread);
+void processes_free_one(struct process *process);
 void processes_free(struct model *model);
 
 /* mappings.c */

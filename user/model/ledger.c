@@ -1,6 +1,7 @@
 #include "model/ledger.h"
 
 #include <bsd/sys/tree.h>
+#include <sys/queue.h>
 
 #include "base/table.h"
 #include "base/util.h"
@@ -8,6 +9,7 @@
 #define BLOCK_PAGES 64
 #define NODE_BLOCKS 8
 #define NODE_PAGES ((uint64_t)BLOCK_PAGES * NODE_BLOCKS)
+#define EMPTIED_KEPT 4096
 
 _Static_assert(sizeof(struct page) == 8, "the ledger promises eight bytes a page");
 
@@ -17,9 +19,13 @@ struct block {
 	uint64_t ever_resident;
 };
 
-/* An emptied node leaves the tree, but stays in the table to remember what was resident. */
+/* An emptied node leaves the tree, but stays in the table a while, to remember what was resident.
+ */
 struct node {
-	RB_ENTRY(node) link;
+	union {
+		RB_ENTRY(node) link;
+		TAILQ_ENTRY(node) turn; /* while emptied */
+	};
 	uint64_t index;
 	unsigned int blocks_used;
 	struct block blocks[NODE_BLOCKS];
@@ -28,6 +34,8 @@ struct node {
 struct ledger {
 	struct table by_index;
 	RB_HEAD(node_tree, node) in_use;
+	TAILQ_HEAD(, node) emptied; /* oldest first */
+	size_t emptied_count, most_in_use;
 };
 
 static int compare_nodes(const struct node *a, const struct node *b)
@@ -39,7 +47,10 @@ RB_GENERATE_INTERNAL(node_tree, node, link, compare_nodes, UNUSED static) // NOL
 
 struct ledger *ledger_new(void)
 {
-	return must_alloc(1, sizeof(struct ledger));
+	struct ledger *ledger = must_alloc(1, sizeof(*ledger));
+
+	TAILQ_INIT(&ledger->emptied);
+	return ledger;
 }
 
 void ledger_free(struct ledger *ledger)
@@ -114,21 +125,54 @@ static void fill_block(struct block *block, uint64_t mask, struct page page)
 	block->ever_resident |= resident;
 }
 
+static void leave_emptied(struct ledger *ledger, struct node *node)
+{
+	TAILQ_REMOVE(&ledger->emptied, node, turn);
+	ledger->emptied_count--;
+}
+
+/* The node, which is in the tree from now on: the caller must fill a block of it. */
+static struct node *use_node(struct ledger *ledger, uint64_t index)
+{
+	struct table_entry *entry = table_insert(&ledger->by_index, index);
+	struct node *node = entry->pointer;
+
+	if (node && node->blocks_used)
+		return node;
+	if (node)
+		leave_emptied(ledger, node);
+	else
+		node = entry->pointer = must_alloc(1, sizeof(*node));
+	node->index = index;
+	RB_INSERT(node_tree, &ledger->in_use, node);
+	ledger->most_in_use =
+		MAX(ledger->most_in_use, ledger->by_index.count - ledger->emptied_count);
+	return node;
+}
+
+/* However far a program's addresses wander, the past takes no more room than its peak did. */
+static void retire_node(struct ledger *ledger, struct node *node)
+{
+	RB_REMOVE(node_tree, &ledger->in_use, node);
+	TAILQ_INSERT_TAIL(&ledger->emptied, node, turn);
+	if (++ledger->emptied_count <= MAX(ledger->most_in_use, EMPTIED_KEPT))
+		return;
+
+	struct node *oldest = TAILQ_FIRST(&ledger->emptied);
+
+	leave_emptied(ledger, oldest);
+	table_remove(&ledger->by_index, oldest->index);
+	free(oldest);
+}
+
 static void put_in_block(struct ledger *ledger, uint64_t first, uint64_t end, struct page page)
 {
-	struct table_entry *entry = table_insert(&ledger->by_index, first / NODE_PAGES);
-
-	if (!entry->pointer)
-		entry->pointer = must_alloc(1, sizeof(struct node));
-
-	struct node *node = entry->pointer;
+	struct node *node = use_node(ledger, first / NODE_PAGES);
 	struct block *block = &node->blocks[block_index(first)];
 
 	if (!block->pages) {
 		block->pages = must_alloc(BLOCK_PAGES, sizeof(struct page));
-		node->index = entry->key;
-		if (!node->blocks_used++)
-			RB_INSERT(node_tree, &ledger->in_use, node);
+		node->blocks_used++;
 	}
 	fill_block(block, range_mask(first, end), page);
 }
@@ -146,7 +190,7 @@ static void clear_in_block(struct ledger *ledger, uint64_t first, uint64_t end)
 	free(block->pages);
 	block->pages = NULL;
 	if (!--node->blocks_used)
-		RB_REMOVE(node_tree, &ledger->in_use, node);
+		retire_node(ledger, node);
 }
 
 /* The next block in use in [*first, end), or NULL. Moves `*first` up to it. */

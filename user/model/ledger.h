@@ -19,7 +19,7 @@ void ledger_free(struct ledger *ledger);
 
 struct page ledger_get(const struct ledger *ledger, uint64_t number);
 void ledger_set(struct ledger *ledger, const struct page_run *run);
-/* Whether the page is resident or ever was. */
+/* Whether the page is resident or was. Ranges that have long been empty are forgotten. */
 bool ledger_was_resident(const struct ledger *ledger, uint64_t number);
 
 /* A bit for each of the 64 pages from `first`, a multiple of 64. */

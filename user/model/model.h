@@ -13,15 +13,18 @@ struct thread {
 	uint32_t tid;
 	uint64_t stack_pointer; /* some address in its stack */
 	char comm[COMM_SIZE];
+	bool ended; /* ahead of its process */
 };
 
 struct process {
 	uint32_t id, pid;
 	uint32_t parent; /* a process id; 0 unless we saw the fork */
+	uint32_t parent_pid;
 	char comm[COMM_SIZE];
 	uint64_t born_ns, ended_ns;
 	bool ended;
-	int status; /* as wait(2) gives it; -1: unknown */
+	uint64_t ending; /* its place in the order in which processes ended, from 1 */
+	int status;	 /* as wait(2) gives it; -1: unknown */
 
 	struct tally tally; /* at_start + gained - released = resident */
 	uint64_t peak_ns;
@@ -46,6 +49,15 @@ struct process {
 	struct facts facts;
 };
 
+/* Sums over processes. */
+struct totals {
+	uint64_t count, unaudited;
+	struct tally tally; /* at_start, gained, released and resident */
+	uint64_t reconciled_pages, unexplained_pages;
+};
+
+void totals_add(struct totals *totals, const struct process *process);
+
 struct model;
 
 struct model *model_new(void);
@@ -57,6 +69,14 @@ void model_tap(struct model *model, event_listener *listener, void *context);
 /* A tap before all others, which may itself apply events that must come before this one. */
 void model_tap_first(struct model *model, event_listener *listener, void *context);
 void model_apply(struct model *model, const struct event *event);
+/*
+ * Called now and then, this bounds a model that runs for weeks. It frees children that ended long
+ * ago, ended threads that own nothing and names long unused, and gives owners new numbers. Not for
+ * a listener to call.
+ */
+void model_prune(struct model *model);
+/* The processes that pruning has freed. */
+const struct totals *model_earlier(const struct model *model);
 
 /* Zeroed until EVENT_START. */
 const struct start_event *model_start(const struct model *model);
@@ -64,7 +84,7 @@ uint64_t model_page_size(const struct model *model);
 uint64_t model_now(const struct model *model);
 uint64_t model_lost(const struct model *model);
 
-/* By id, or NULL. A process stays at its address for the model's life. */
+/* By id, or NULL. A process stays at its address until model_prune() frees it. */
 const struct process *model_process(const struct model *model, uint32_t id);
 /* The one that appeared after `previous` (NULL: the first), or NULL. */
 const struct process *model_next_process(const struct model *model, const struct process *previous);

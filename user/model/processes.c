@@ -42,10 +42,12 @@ static void renew_memory(struct process *process)
 static struct process *add_process(struct model *model, const struct event *event)
 {
 	struct process *process = must_alloc(1, sizeof(*process));
+	const struct process *parent = processes_find(model, event->life.parent);
 
 	process->id = event->process;
 	process->pid = event->life.pid;
 	process->parent = event->life.parent;
+	process->parent_pid = parent ? parent->pid : 0;
 	process->born_ns = event->time_ns;
 	process->status = -1;
 	renew_memory(process);
@@ -57,6 +59,8 @@ static struct process *add_process(struct model *model, const struct event *even
 
 static void remember(struct model *model, struct process *ended)
 {
+	ended->ending = ++model->endings;
+	model->litter++;
 	*array_push(&model->remembered) = ended;
 	model->remembered_pages += ended->tally.resident;
 	while (model->remembered.count > REMEMBER_AT_MOST ||
@@ -123,20 +127,26 @@ void processes_apply_thread(const struct edit *edit, const struct thread_event *
 
 	thread->tid = edit->origin.tid;
 	thread->stack_pointer = seen->stack_pointer;
+	thread->ended = edit->origin.call == CALL_EXIT;
+	edit->model->litter += thread->ended;
 	copy_comm(thread->comm, seen->comm);
 	if (thread->tid == edit->process->pid)
 		copy_comm(edit->process->comm, seen->comm);
 }
 
+void processes_free_one(struct process *process)
+{
+	table_for_each(entry, &process->threads)
+		free(entry->pointer);
+	table_free(&process->threads);
+	free_memory(process);
+	free(process);
+}
+
 void processes_free(struct model *model)
 {
-	array_for_each(process, &model->processes) {
-		table_for_each(entry, &(*process)->threads)
-			free(entry->pointer);
-		table_free(&(*process)->threads);
-		free_memory(*process);
-		free(*process);
-	}
+	array_for_each(process, &model->processes)
+		processes_free_one(*process);
 	array_free(&model->processes);
 	array_free(&model->remembered);
 	table_free(&model->process_indexes);

@@ -22,7 +22,7 @@ static void send_definitions(const struct sender *sender)
 
 	table_for_each(entry, &model->names)
 		send(sender,
-		     (struct event){ EVENT_NAME, .name = *(struct name_event *)entry->pointer });
+		     (struct event){ EVENT_NAME, .name = ((struct name *)entry->pointer)->event });
 	table_for_each(entry, &model->frames)
 		send(sender,
 		     (struct event){ EVENT_FRAME, .frame = *(struct frame_event *)entry->pointer });
@@ -36,6 +36,7 @@ static void send_threads(const struct sender *sender, const struct process *proc
 	table_for_each(entry, &process->threads) {
 		const struct thread *thread = entry->pointer;
 		struct event event = { EVENT_THREAD, .origin.tid = thread->tid,
+				       .origin.call = thread->ended ? CALL_EXIT : CALL_NONE,
 				       .thread.stack_pointer = thread->stack_pointer };
 
 		/* The leader's name becomes the process's, which an exec may have changed since. */

@@ -49,6 +49,7 @@ static void keep_chunk(void *context, const struct chunk *chunk)
 			model_apply(flight->past, &event);
 		drop_oldest(flight);
 	}
+	model_prune(flight->past);
 }
 
 struct flight *flight_new(uint64_t window_ns, uint64_t most_bytes)

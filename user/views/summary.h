@@ -15,5 +15,4 @@ void summary_print(const struct summary *summary, const struct output *output);
 /* The "summary" record. */
 void summary_json(const struct model *model, FILE *out);
 /* The members that say who a process is and how it ended. */
-void summary_json_identity(struct json *json, const struct model *model,
-			   const struct process *process);
+void summary_json_identity(struct json *json, const struct process *process);

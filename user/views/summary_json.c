@@ -5,14 +5,11 @@
 #include "views/summary.h"
 #include "views/words.h"
 
-void summary_json_identity(struct json *json, const struct model *model,
-			   const struct process *process)
+void summary_json_identity(struct json *json, const struct process *process)
 {
-	const struct process *parent = model_process(model, process->parent);
-
 	json_string(json, "comm", process->comm);
-	if (parent)
-		json_uint(json, "parent_pid", parent->pid);
+	if (process->parent_pid)
+		json_uint(json, "parent_pid", process->parent_pid);
 	json_bool(json, "exited", process->ended);
 	if (process->status >= 0 && WIFSIGNALED(process->status))
 		json_int(json, "signal", WTERMSIG(process->status));
@@ -70,7 +67,7 @@ static void write_process(struct json *json, const struct model *model,
 
 	json_open_object(json, NULL);
 	json_uint(json, "pid", process->pid);
-	summary_json_identity(json, model, process);
+	summary_json_identity(json, process);
 	json_uint(json, "start_pages", tally->at_start);
 	json_uint(json, "gained_pages", tally->gained);
 	json_uint(json, "released_pages", tally->released);
@@ -97,6 +94,20 @@ static void write_process(struct json *json, const struct model *model,
 	json_close_object(json);
 }
 
+static void write_earlier(struct json *json, const struct totals *earlier)
+{
+	json_open_object(json, "earlier");
+	json_uint(json, "processes", earlier->count);
+	json_uint(json, "start_pages", earlier->tally.at_start);
+	json_uint(json, "gained_pages", earlier->tally.gained);
+	json_uint(json, "released_pages", earlier->tally.released);
+	json_uint(json, "resident_pages", earlier->tally.resident);
+	json_uint(json, "reconciled_pages", earlier->reconciled_pages);
+	json_uint(json, "unexplained_pages", earlier->unexplained_pages);
+	json_uint(json, "unchecked_processes", earlier->unaudited);
+	json_close_object(json);
+}
+
 void summary_json(const struct model *model, FILE *out)
 {
 	struct json json = { .out = out };
@@ -105,6 +116,8 @@ void summary_json(const struct model *model, FILE *out)
 	json_uint(&json, "time_ns", model_now(model));
 	json_uint(&json, "page_size", model_page_size(model));
 	json_uint(&json, "lost", model_lost(model));
+	if (model_earlier(model)->count)
+		write_earlier(&json, model_earlier(model));
 	json_open_array(&json, "processes");
 	model_for_each_process(process, model)
 		write_process(&json, model, process);

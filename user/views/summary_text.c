@@ -1,4 +1,6 @@
+#include <bsd/string.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -18,8 +20,8 @@
 struct row {
 	uint32_t process;
 	struct mapping mapping;
-	const char *name;
 	bool gone;
+	char name[NAME_MAX + 1]; /* a copy, since the model forgets files that are long unmapped */
 };
 
 typedef ARRAY(struct row) row_list;
@@ -49,9 +51,10 @@ static struct row row_of(const struct model *model, const struct process *proces
 {
 	const char *label = annotations_across(process, area->start, area->end).name;
 	bool says_more = label && area->flags & (AREA_ANONYMOUS | AREA_SHMEM);
+	struct row row = { process->id, *area->mapping, gone };
 
-	return (struct row){ process->id, *area->mapping,
-			     says_more ? label : words_area(model, area), gone };
+	strlcpy(row.name, says_more ? label : words_area(model, area), sizeof(row.name));
+	return row;
 }
 
 static void take_change(void *context, const struct change *change)
@@ -193,23 +196,6 @@ static void print_process(const struct summary *summary, const struct output *ou
 	print_balance(out, &process->tally, page, process->ended ? "at the end" : "now");
 }
 
-struct totals {
-	struct tally tally;
-	uint64_t unexplained_pages, reconciled_pages, unaudited;
-};
-
-static void add_to_totals(struct totals *totals, const struct process *process)
-{
-	totals->tally.at_start += process->tally.at_start;
-	totals->tally.gained += process->tally.gained;
-	totals->tally.released += process->tally.released;
-	totals->tally.resident += process->tally.resident;
-	totals->reconciled_pages += process->reconciled_pages;
-	totals->unexplained_pages +=
-		process->audited ? (uint64_t)llabs(process->unexplained_pages) : 0;
-	totals->unaudited += !process->audited;
-}
-
 static void print_doubts(const struct model *model, const struct output *output,
 			 const struct totals *totals)
 {
@@ -244,12 +230,12 @@ static int compare_processes(const void *left, const void *right)
 void summary_print(const struct summary *summary, const struct output *output)
 {
 	ARRAY(const struct process *) processes = { 0 };
-	struct totals totals = { 0 };
+	struct totals totals = *model_earlier(summary->model);
 	size_t shown = 0;
 
 	model_for_each_process(process, summary->model) {
 		*array_push(&processes) = process;
-		add_to_totals(&totals, process);
+		totals_add(&totals, process);
 	}
 	array_sort(&processes, compare_processes);
 	array_for_each(process, &processes) {
@@ -261,9 +247,9 @@ void summary_print(const struct summary *summary, const struct output *output)
 	}
 	if (processes.count != 1) {
 		fprintf(output->stream, "\n%sAll %s processes%s%s\n",
-			output_colour(output, COLOUR_BOLD), units_count(processes.count),
+			output_colour(output, COLOUR_BOLD), units_count(totals.count),
 			output_colour(output, COLOUR_RESET),
-			shown < processes.count ? " (--json lists each)" : "");
+			shown < processes.count ? " (--json lists more)" : "");
 		print_balance(output->stream, &totals.tally, model_page_size(summary->model),
 			      "at their ends");
 	}

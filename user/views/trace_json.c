@@ -149,7 +149,7 @@ static void write_process(struct trace_json *trace, const struct change *change)
 
 	open_record(trace, "process", change);
 	json_string(json, "change", words_process_step(change->step));
-	summary_json_identity(json, trace->model, change->process);
+	summary_json_identity(json, change->process);
 	json_close_object(json);
 }
 

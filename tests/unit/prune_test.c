@@ -1,0 +1,157 @@
+/* A model that is pruned stays small, and still knows all about what is there. */
+#include "unit.h"
+
+#include "script.h"
+
+#define BASE 0x10000ULL
+#define MANY 60000
+#define FAR_APART 512
+
+static int begin(void **state)
+{
+	struct script *script = *state = must_alloc(1, sizeof(*script));
+
+	*script = script_begin();
+	script_mmap(script, BASE, 1024, ANON, 0, false);
+	return 0;
+}
+
+static int end(void **state)
+{
+	struct script *script = *state;
+
+	model_free(script->model);
+	free(script);
+	return 0;
+}
+
+static void pass_time(struct script *script)
+{
+	script->now += NS_PER_MS;
+	model_prune(script->model);
+}
+
+static void see_thread(struct script *script, uint32_t tid, enum call call)
+{
+	script->tid = tid;
+	script_send(script, 0, call, (struct event){ EVENT_THREAD, .thread.comm = "worker" });
+}
+
+static void ended_threads_go_unless_they_own_something(void **state)
+{
+	struct script *script = *state;
+	const struct process *process = script_process(script);
+
+	see_thread(script, 200, CALL_NONE);
+	for (uint32_t i = 0; i < MANY; i++) {
+		see_thread(script, 1000 + i, CALL_NONE);
+		script_mmap(script, 2 * BASE, 1, ANON, 0, false);
+		script_write(script, 2 * BASE, 1);
+		script_munmap(script, 2 * BASE, 1);
+		if (i % 100 == 0)
+			script_write(script, BASE + i / 100, 1);
+		see_thread(script, 1000 + i, CALL_EXIT);
+		pass_time(script);
+	}
+	assert_in_range(process->threads.count, MANY / 100, MANY / 10);
+	assert_non_null(table_find(&process->threads, 200));
+	for (uint32_t i = 0; i < MANY; i += 100) {
+		uint32_t owner = ledger_get(process->ledger, BASE + i / 100).owner;
+
+		assert_in_range(owner, 1, MANY / 10);
+		assert_int_equal(model_owner(script->model, owner)->tid, 1000 + i);
+		assert_non_null(table_find(&process->threads, 1000 + i));
+	}
+}
+
+static void step(struct script *script, uint32_t id, uint32_t parent, enum process_step what)
+{
+	script->process = id;
+	script_send(script, CAUSE_INHERIT, CALL_FORK,
+		    (struct event){ EVENT_PROCESS, .life = { what, 100 * id, parent } });
+}
+
+static void children_that_ended_long_ago_leave_their_sums(void **state)
+{
+	struct script *script = *state;
+
+	step(script, 2, 1, PROCESS_FORK);
+	step(script, 3, 2, PROCESS_FORK);
+	step(script, 2, 1, PROCESS_EXIT);
+	step(script, 1, 0, PROCESS_EXIT);
+	for (uint32_t id = 4; id <= MANY; id++) {
+		step(script, id, 3, PROCESS_FORK);
+		script_write(script, BASE, 2);
+		step(script, id, 3, PROCESS_EXIT);
+		pass_time(script);
+	}
+
+	struct totals totals = *model_earlier(script->model);
+
+	assert_in_range(MANY - totals.count, 4096, 3 * 4096);
+	model_for_each_process(process, script->model) {
+		assert_ptr_equal(model_process(script->model, process->id), process);
+		totals_add(&totals, process);
+	}
+	assert_int_equal(totals.count, MANY);
+	assert_int_equal(totals.tally.gained, 2 * (MANY - 3));
+	assert_non_null(model_process(script->model, 1));
+	assert_null(model_find_pid(script->model, 200));
+	assert_int_equal(model_process(script->model, 3)->parent_pid, 200);
+}
+
+static void names_go_once_they_are_old_and_unmapped(void **state)
+{
+	struct script *script = *state;
+
+	script_name(script, 1, "/kept");
+	script_mmap(script, 2 * BASE, 1, AREA_READ, 1, false);
+	for (uint32_t id = 2; id <= MANY; id++) {
+		script_name(script, id, "/passing");
+		pass_time(script);
+		assert_non_null(model_name(script->model, id - MIN(id - 1, NAME_LIFETIME - 1)));
+	}
+	assert_string_equal(model_name(script->model, 1)->text, "/kept");
+	for (uint32_t id = 2; id < MANY - 3 * NAME_LIFETIME; id++)
+		assert_null(model_name(script->model, id));
+}
+
+static void fill(struct ledger *ledger, uint64_t from, uint64_t to, enum page_kind kind)
+{
+	for (uint64_t i = from; i < to; i++)
+		ledger_set(ledger, &(struct page_run){ i * FAR_APART, 1, { .kind = kind } });
+}
+
+static void a_ledger_remembers_as_much_of_the_past_as_its_peak(void **state UNUSED)
+{
+	struct ledger *ledger = ledger_new();
+
+	fill(ledger, 0, MANY / 4, PAGE_ANONYMOUS);
+	fill(ledger, 0, MANY / 4, PAGE_NONE);
+	assert_true(ledger_was_resident(ledger, 0));
+	fill(ledger, 1, 2, PAGE_ANONYMOUS);
+	for (uint64_t i = MANY / 4; i < MANY; i++) {
+		fill(ledger, i, i + 1, PAGE_ANONYMOUS);
+		fill(ledger, i, i + 1, PAGE_NONE);
+	}
+	for (uint64_t i = 0; i < MANY; i++)
+		assert_int_equal(ledger_was_resident(ledger, i * FAR_APART),
+				 i == 1 || i >= MANY - MANY / 4);
+	assert_int_equal(ledger_count_resident(ledger, 0, UINT32_MAX), 1);
+	ledger_free(ledger);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(ended_threads_go_unless_they_own_something, begin,
+						end),
+		cmocka_unit_test_setup_teardown(children_that_ended_long_ago_leave_their_sums,
+						begin, end),
+		cmocka_unit_test_setup_teardown(names_go_once_they_are_old_and_unmapped, begin,
+						end),
+		cmocka_unit_test(a_ledger_remembers_as_much_of_the_past_as_its_peak),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,177 @@
+/* Frees what a long trace leaves behind: ended processes and threads, unused owners and names. */
+#include "model/internal.h"
+
+#define ENDED_KEPT 4096
+/* Longer than a view holds back a line about a process or a file. */
+#define LINGER_NS (2 * NS_PER_S)
+/* Pruning reads every ledger, so it waits for an amount of litter that pays for that. */
+#define LITTER_AT_LEAST 4096
+#define PAGES_PER_LITTER 64
+
+/* Only what had ended by the last pruning goes, so listeners have had a turn to let go of it. */
+static bool is_prunable(const struct model *model, const struct process *process)
+{
+	return process->forgotten && process->parent &&
+	       process->ending <= model->endings_at_pruning &&
+	       process->ending + ENDED_KEPT <= model->endings &&
+	       process->ended_ns + LINGER_NS <= model->now;
+}
+
+void totals_add(struct totals *totals, const struct process *process)
+{
+	totals->count++;
+	totals->tally.at_start += process->tally.at_start;
+	totals->tally.gained += process->tally.gained;
+	totals->tally.released += process->tally.released;
+	totals->tally.resident += process->tally.resident;
+	totals->reconciled_pages += process->reconciled_pages;
+	totals->unexplained_pages +=
+		process->audited ? (uint64_t)llabs(process->unexplained_pages) : 0;
+	totals->unaudited += !process->audited;
+}
+
+static void remove_process(struct model *model, struct process *process)
+{
+	totals_add(&model->earlier, process);
+	table_remove(&model->process_indexes, process->id);
+	if (model_find_pid(model, process->pid) == process)
+		table_remove(&model->latest_by_pid, process->pid);
+	processes_free_one(process);
+}
+
+static void prune_processes(struct model *model)
+{
+	size_t kept = 0;
+
+	array_for_each(slot, &model->processes) {
+		struct process *process = *slot;
+
+		if (is_prunable(model, process)) {
+			remove_process(model, process);
+			continue;
+		}
+		table_insert(&model->process_indexes, process->id)->number = kept;
+		model->processes.items[kept++] = process;
+	}
+	model->processes.count = kept;
+	model->endings_at_pruning = model->endings;
+}
+
+/* Moves the ledger's owners from the model's pool to a new one. */
+static void renumber_owners(const struct model *model, struct ledger *ledger, struct pool *owners,
+			    uint32_t *new_numbers)
+{
+	ledger_for_each(run, ledger, 0, ADDRESS_LIMIT >> model->page_shift) {
+		uint32_t old = run.page.owner;
+
+		if (old && !new_numbers[old])
+			new_numbers[old] =
+				pool_add(owners, model_owner(model, old), sizeof(struct origin));
+		run.page.owner = new_numbers[old];
+		if (new_numbers[old] != old)
+			ledger_set(ledger, &run);
+	}
+}
+
+static void prune_owners(struct model *model)
+{
+	uint32_t *new_numbers = must_alloc(pool_count(&model->owners) + 1, sizeof(*new_numbers));
+	struct pool owners = { 0 };
+
+	array_for_each(process, &model->processes) {
+		renumber_owners(model, (*process)->ledger, &owners, new_numbers);
+		renumber_owners(model, (*process)->advisers, &owners, new_numbers);
+	}
+	free(new_numbers);
+	pool_free(&model->owners);
+	model->owners = owners;
+	model->last_owner = 0;
+}
+
+static struct table tids_in_use(const struct model *model)
+{
+	struct table tids = { 0 };
+
+	for (uint32_t owner = 1; owner <= pool_count(&model->owners); owner++)
+		table_insert(&tids, model_owner(model, owner)->tid);
+	array_for_each(process, &model->processes) {
+		layout_for_each(area, (*process)->layout) {
+			table_insert(&tids, area->committed_by.tid);
+			table_insert(&tids, area->mapping->mapped_by.tid);
+		}
+	}
+	return tids;
+}
+
+static void prune_threads(struct process *process, const struct table *in_use)
+{
+	struct table kept = { 0 };
+
+	table_for_each(entry, &process->threads) {
+		struct thread *thread = entry->pointer;
+
+		if ((thread->ended || process->ended) && !table_find(in_use, thread->tid))
+			free(thread);
+		else
+			table_insert(&kept, thread->tid)->pointer = thread;
+	}
+	table_free(&process->threads);
+	process->threads = kept;
+}
+
+static struct table names_in_use(const struct model *model)
+{
+	struct table ids = { 0 };
+
+	array_for_each(process, &model->processes)
+		layout_for_each(area, (*process)->layout)
+			table_insert(&ids, area->name);
+	return ids;
+}
+
+static void prune_names(struct model *model)
+{
+	struct table in_use = names_in_use(model), kept = { 0 };
+
+	table_for_each(entry, &model->names) {
+		struct name *name = entry->pointer;
+
+		if (table_find(&in_use, entry->key) ||
+		    model->names_defined - name->serial <= NAME_LIFETIME)
+			name->expires_ns = 0;
+		else if (!name->expires_ns)
+			name->expires_ns = model->now + LINGER_NS;
+		if (name->expires_ns && name->expires_ns <= model->now)
+			definitions_free_name(name);
+		else
+			table_insert(&kept, entry->key)->pointer = name;
+	}
+	table_free(&model->names);
+	table_free(&in_use);
+	model->names = kept;
+}
+
+void model_prune(struct model *model)
+{
+	if (model->litter < MAX(model->litter_allowed, LITTER_AT_LEAST))
+		return;
+	prune_processes(model);
+	prune_owners(model);
+	prune_names(model);
+
+	struct table in_use = tids_in_use(model);
+
+	model->litter = 0;
+	model->litter_allowed = pool_count(&model->owners);
+	array_for_each(process, &model->processes) {
+		prune_threads(*process, &in_use);
+		if (!(*process)->forgotten)
+			model->litter_allowed += (*process)->tally.resident / PAGES_PER_LITTER;
+	}
+	table_free(&in_use);
+}
+
+const struct totals *model_earlier(const struct model *model)
+{
+	return &model->earlier;
+}
