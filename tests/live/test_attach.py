@@ -1,8 +1,5 @@
 """Attaching with -p, detaching, namespaces, and coming right again after a loss."""
-import ctypes
 import os
-import platform
-import re
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +9,7 @@ import pytest
 from harness import (GIB, MEMFAULT, MIB, PAGE, Workload, assert_one_line, freeze, memfault,
                      parse_json_lines, program, read_smaps, resident_pages, wait_until)
 from harness.account import assert_agrees, kill_with_smaps, record_errors
+from harness.bpf import objects_of, still_loaded
 from harness.linux import MADV_DONTNEED, MAP_SHARED, PROT_NONE, PROT_READ
 from harness.memory import cached_file
 from harness.process import only_child
@@ -25,18 +23,6 @@ print(ctypes.addressof(ctypes.c_char.from_buffer(array)), flush=True)
 for line in sys.stdin:
     array[int(line)] = 1
 """
-
-
-def programs_of(pid):
-    return {int(number) for info in Path(f"/proc/{pid}/fdinfo").iterdir()
-            for number in re.findall(r"^prog_id:\s+(\d+)", info.read_text(), re.MULTILINE)}
-
-
-def is_loaded(program_id):
-    bpf, get_next_id = {"x86_64": 321, "aarch64": 280}[platform.machine()], 11
-    ids = (ctypes.c_uint32 * 3)(program_id - 1)
-    failed = ctypes.CDLL(None).syscall(bpf, get_next_id, ids, ctypes.sizeof(ids))
-    return not failed and ids[1] == program_id
 
 
 def test_attaching_starts_with_a_baseline(trace, workload, disk_path):
@@ -136,11 +122,11 @@ def test_a_duration_ends_the_trace_and_not_the_target(trace, workload):
                                     signal.SIGKILL], ids=lambda number: number.name)
 def test_killing_memfault_leaves_the_target_running_and_nothing_loaded(trace, workload, number):
     tracer = trace("-p", workload.pid)
-    programs = programs_of(tracer.pid)
-    assert programs and all(map(is_loaded, programs))
+    objects = objects_of(tracer.pid)
+    assert still_loaded(objects)
     assert "TracerPid:\t0\n" in Path(f"/proc/{workload.pid}/status").read_text()
     tracer.send_signal(number)
-    wait_until(lambda: not any(map(is_loaded, programs)), "the programs to be unloaded")
+    wait_until(lambda: not still_loaded(objects), "the programs to be unloaded")
     workload.store(workload.map_small(MIB), MIB)
     if number != signal.SIGKILL:
         assert tracer.result().process(workload.pid)

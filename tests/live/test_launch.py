@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import (MEMFAULT, MIB, PAGE, Workload, assert_one_line, memfault, parse_json_lines,
-                     program, read_smaps, require, run, wait_until)
+                     program, run, wait_until)
 from harness.account import assert_agrees, kill_with_smaps
 
 pytestmark = pytest.mark.host_only

@@ -193,11 +193,12 @@ static const struct {
 	const char *verb;
 	long number;
 } calls[] = {
-	CALL(brk),     CALL(close),    CALL(exit_group), CALL(fallocate),    CALL(ftruncate),
-	CALL(getpid),  CALL(gettid),   CALL(madvise),	 CALL(memfd_create), CALL(mlock),
-	CALL(mlock2),  CALL(mlockall), CALL(mmap),	 CALL(mprotect),     CALL(mremap),
-	CALL(msync),   CALL(munlock),  CALL(munlockall), CALL(munmap),	     CALL(prctl),
-	CALL(pread64), CALL(shmat),    CALL(shmctl),	 CALL(shmdt),	     CALL(shmget),
+	CALL(brk),	CALL(close),	CALL(exit_group), CALL(fallocate),    CALL(ftruncate),
+	CALL(getpid),	CALL(gettid),	CALL(madvise),	  CALL(memfd_create), CALL(mlock),
+	CALL(mlock2),	CALL(mlockall), CALL(mmap),	  CALL(mprotect),     CALL(mremap),
+	CALL(msync),	CALL(munlock),	CALL(munlockall), CALL(munmap),	      CALL(prctl),
+	CALL(pread64),	CALL(shmat),	CALL(shmctl),	  CALL(shmdt),	      CALL(shmget),
+	CALL(pwrite64),
 };
 
 static long take(const char *verb, const long *arguments)
