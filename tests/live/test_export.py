@@ -15,7 +15,7 @@ from harness import (MEMFAULT, MIB, ROOT, TIMEOUT, Workload, assert_one_line, me
                      require, run, wait_until)
 from harness.sums import brief_faults, join_cgroup, make_cgroup, own_faults
 
-UNIT = ROOT / "dist" / "memfault-export.service"
+UNIT = ROOT / "packaging" / "memfault-export.service.in"
 
 
 def request(port, path="/metrics", method="GET", **options):
@@ -45,7 +45,8 @@ def assert_promtool_is_content(text):
 def export(spawn):
     """export(*arguments): the Process, with the `port` that it serves on."""
     def start(*arguments, prefix=(), **options):
-        process = spawn(*prefix, MEMFAULT, "export", "--listen", 0, "-i", "100ms", *arguments, **options)
+        process = spawn(*prefix, MEMFAULT, "export", "--listen", 0, "-i", "100ms", *arguments,
+                        **options)
         wait_until(lambda: "\n" in process.diagnostics, "the exporter to start")
         found = re.search(r"serving http://127\.0\.0\.1:(\d+)/metrics", process.diagnostics)
         assert found, process.diagnostics
@@ -130,6 +131,7 @@ def test_any_name_makes_a_valid_label(export, spawn):
     assert_promtool_is_content(text)
 
 
+@pytest.mark.host_only
 @pytest.mark.parametrize("sudo", [False, True], ids=["root", "sudo"])
 def test_no_thread_that_serves_has_any_privilege(export, workload, nobody, sudo):
     before = own_faults(workload)
@@ -148,7 +150,8 @@ def test_slow_and_oversized_requests_hold_nothing_up(export, workload, cleanup):
     before = own_faults(workload)
     exporter = export("-p", workload.pid)
     for unfinished in [b"", b"GET /metr", b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"] * 4:
-        cleanup.enter_context(socket.create_connection(("127.0.0.1", exporter.port))).send(unfinished)
+        client = cleanup.enter_context(socket.create_connection(("127.0.0.1", exporter.port)))
+        client.send(unfinished)
     with contextlib.suppress(ConnectionError):
         assert request(exporter.port, headers={"Filler": "x" * 40000})[0] == 431
     assert request(exporter.port, method="POST", headers={"Content-Length": 1 << 40})[0] == 405
@@ -192,8 +195,8 @@ def test_what_cannot_work_is_refused_in_one_line(export, workload, tmp_path):
 
 @pytest.mark.host_only
 def test_systemd_finds_the_unit_sound_and_hardened(tmp_path):
-    unit = tmp_path / UNIT.name
-    unit.write_text(UNIT.read_text().replace("/usr/local/bin/memfault", str(MEMFAULT)))
+    unit = tmp_path / UNIT.stem
+    unit.write_text(UNIT.read_text().replace("@PREFIX@/bin/memfault", str(MEMFAULT)))
     verdict = run(require("systemd-analyze"), "verify", unit)
     assert (verdict.returncode, verdict.stderr) == (0, "")
     score = run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
@@ -210,4 +213,5 @@ def test_the_units_capabilities_are_enough_for_the_machine(export, workload, nob
         "setpriv", f"--reuid={nobody.uid}", f"--regid={nobody.gid}", "--clear-groups",
         f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"])
     touch(workload)
-    wait_for_faults(exporter, 'cgroup="/web.service",unit="web.service"', own_faults(workload) - before)
+    wait_for_faults(exporter, 'cgroup="/web.service",unit="web.service"',
+                    own_faults(workload) - before)

@@ -20,7 +20,8 @@ SVG = "{http://www.w3.org/2000/svg}"
 def recording(tmp_path_factory):
     """4 MiB at the start of a gibibyte, later 2 MiB in its middle, and then the first is freed."""
     path = tmp_path_factory.mktemp("heatmap") / "app.mf"
-    with Process([MEMFAULT, "record", "--no-stacks", "-o", path, "--", program("workload")]) as recorder:
+    argv = [MEMFAULT, "record", "--no-stacks", "-o", path, "--", program("workload")]
+    with Process(argv) as recorder:
         workload = Workload(recorder)
         workload.do("prctl", 15, NAME)  # PR_SET_NAME
         start = workload.map_small(GIB, at=workload.reserve(GIB, 4 * MIB))
@@ -48,7 +49,7 @@ def test_each_figure_lands_at_its_address(recording, figure, field, first, secon
     cells = parse_json_lines(draw(path, "--view", "address", "--figure", figure, "--json"))
 
     def within(begin, length):
-        return [cell for cell in cells.where(type="address") if begin <= cell["start"] < begin + length]
+        return [cell for cell in cells.where(type="address") if 0 <= cell["start"] - begin < length]
 
     early, late = within(start, 4 * MIB), within(start + GIB // 2, 2 * MIB)
     assert [sum(cell[field] for cell in part) for part in (early, late)] == [first, second]
@@ -66,7 +67,8 @@ def test_the_address_picture_folds_gaps_and_names_mappings(recording):
 
 def test_cells_add_up_to_what_the_report_counts(recording):
     path, _ = recording
-    process, = parse_json_lines(memfault("report", "--summary", "--json", path).stdout).summary["processes"]
+    report = parse_json_lines(memfault("report", "--summary", "--json", path).stdout)
+    process, = report.summary["processes"]
     for interval in "10ms", "1":
         cells = parse_json_lines(draw(path, "--json", "-i", interval)).where(type="cell")
         assert cells.total("faults") == process["faults"]
@@ -93,7 +95,8 @@ def test_a_name_stays_text_in_every_picture(view, tmp_path):
 
 
 def test_a_terminal_gets_colour_and_a_picture_that_fits(recording, cleanup, tmp_path):
-    terminal = cleanup.enter_context(Terminal(tmp_path, [MEMFAULT, "heatmap", recording[0]], (60, 24)))
+    argv = [MEMFAULT, "heatmap", recording[0]]
+    terminal = cleanup.enter_context(Terminal(tmp_path, argv, size=(60, 24)))
     assert terminal.wait_for_exit() == 0
     assert terminal.text().split() == terminal.text("-J").split()
     assert re.search(r"\[38;5;\d+m▇", terminal.text("-e"))

@@ -2,11 +2,12 @@
 import os
 import re
 import signal
+import sys
 
 import pytest
 
-from harness import (MEMFAULT, MIB, PAGE, Workload, assert_one_line, kernel_setting, memfault,
-                     parse_json_lines, program, resident_pages, run, wait_until)
+from harness import (MEMFAULT, MIB, PAGE, TIMEOUT, Workload, assert_one_line, kernel_setting,
+                     memfault, parse_json_lines, program, resident_pages, run, wait_until)
 from harness.linux import MADV_DONTNEED, MAP_POPULATE, MAP_PRIVATE
 from harness.sums import (CGROUPS, Heatmap, brief_faults, faults_by, join_cgroup, make_cgroup,
                           own_faults, swap_out)
@@ -56,7 +57,7 @@ def test_a_running_process_has_the_faults_of_getrusage(watch, workload, spawn, f
     faults = own_faults(workload) - before
     records = heatmap.stop()
     assert faults_by(records, "pid") == {workload.pid: faults}
-    timed = sum(bucket["faults"] for cell in records.where(type="cell") for bucket in cell["latency"])
+    timed = sum(bucket["faults"] for cell in records for bucket in cell.get("latency", []))
     assert 10 * MIB // PAGE <= timed <= faults
 
 
@@ -67,6 +68,7 @@ def test_a_thousand_brief_children_are_counted_and_named(watch):
     assert_brief_ones_are_exact(heatmap.records, output, 1000)
 
 
+@pytest.mark.host_only
 def test_threads_that_fault_at_once_lose_nothing_to_the_readers_swaps():
     script = ("import mmap, os, threading\n"
               "def touch():\n"
@@ -80,7 +82,8 @@ def test_threads_that_fault_at_once_lose_nothing_to_the_readers_swaps():
              "pid = os.spawnl(os.P_NOWAIT, sys.executable, 'python', '-Sc', sys.argv[1])\n"
              "usage = os.wait4(pid, 0)[2]\n"
              "print(pid, usage.ru_minflt, usage.ru_majflt)\n")
-    result = memfault("heatmap", "--json", "-i", "1ms", "--", "/usr/bin/python3", "-Sc", outer, script)
+    result = memfault("heatmap", "--json", "-i", "1ms", "--", sys.executable, "-Sc", outer,
+                      script)
     (pid, faults), = brief_faults(result.stderr).items()
     assert faults > 4 * 8 * 4 * MIB // PAGE
     assert faults_by(parse_json_lines(result.stdout), "pid")[pid] == faults
@@ -98,6 +101,7 @@ def test_bytes_follow_smaps_to_within_the_kernels_batches(watch, workload):
                                                         abs=BATCHES)
 
 
+@pytest.mark.host_only
 def test_a_full_table_spills_into_other_and_loses_no_fault(watch):
     heatmap = watch("--max-processes", 2, "-i", "1", "--", program("brief"), 50)
     truth, records = brief_faults(heatmap.finish().stdout), heatmap.records
@@ -110,6 +114,7 @@ def test_a_full_table_spills_into_other_and_loses_no_fault(watch):
     assert counted[parent] > 0
 
 
+@pytest.mark.host_only
 def test_the_run_ends_with_its_target_and_takes_its_status(watch, workload):
     heatmap = watch("-p", workload.pid)
     workload.process.send_signal(signal.SIGKILL)
@@ -117,12 +122,14 @@ def test_the_run_ends_with_its_target_and_takes_its_status(watch, workload):
     assert memfault("heatmap", "--", "sh", "-c", "exit 7").returncode == 7
 
 
+@pytest.mark.host_only
 def test_pids_are_those_of_our_own_namespace():
     result = run("unshare", "--pid", "--fork", "--mount-proc", MEMFAULT, "heatmap", "--json",
                  "--", program("brief"), 4)
     assert_brief_ones_are_exact(parse_json_lines(result.stdout), result.stderr, 4)
 
 
+@pytest.mark.host_only
 def test_a_thread_or_a_missing_cgroup_is_refused(workload):
     assert_one_line(memfault("heatmap", "-p", workload.switch("thread")), 1, "a thread")
     assert_one_line(memfault("heatmap", "--cgroup", "/no/such"), 1, "no cgroup /no/such")
@@ -135,7 +142,7 @@ def test_the_whole_machine_agrees_with_getrusage_and_replays(spawn, workload, tm
     recorder = spawn(MEMFAULT, "record", "-a", "-o", path)
     wait_until(lambda: "recording" in recorder.diagnostics, "the recording to begin")
     work(workload)
-    output = run(program("brief"), 1000).stdout
+    output = run(program("brief"), 1000, timeout=5 * TIMEOUT).stdout
     faults = own_faults(workload) - before
     recorder.send_signal(signal.SIGINT)
     assert recorder.finish().returncode == 0

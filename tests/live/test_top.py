@@ -35,10 +35,11 @@ def open_gigabyte(terminal, start):
     terminal.press("Enter")
     terminal.wait_for("MAPPING")
     terminal.press("/", f"{start:x}", "Enter")
-    terminal.wait_for(rf"^{start:x} anon +rw-p +1.0 GiB")
+    terminal.wait_for(rf"^{start:x} \S+ +rw-p +1.0 GiB")
     terminal.press("Enter")
 
 
+@pytest.mark.host_only
 def test_from_the_process_down_to_one_page_in_a_gibibyte(top, workload):
     start = workload.map_small(GIB)
     terminal = top("-i", "100ms", "-p", workload.pid)
@@ -59,7 +60,7 @@ def test_from_the_process_down_to_one_page_in_a_gibibyte(top, workload):
     terminal.wait_for(rf"{start + 700 * MIB + 6 * PAGE:#x} .* one page, not resident")
 
     terminal.press("Escape")
-    terminal.wait_for(rf"^{start:x} anon .* {PAGE // 1024} KiB +1 ")
+    terminal.wait_for(rf"^{start:x} .* {PAGE // 1024} KiB +1 ")
     terminal.press("q")
     assert terminal.wait_for_exit() == 0
 
@@ -112,7 +113,7 @@ def test_sorting_filtering_grouping_help_and_resizing(top, workload, spawn):
     terminal.wait_for("go to the start or the end")
     terminal.press("x", "Enter")
     lists(workload.pid, big.pid)
-    for size, sign in ((150, 40), "P99"), ((20, 5), "Too small"), ((40, 10), "PID"), ((80, 24), "RSS"):
+    for *size, sign in (150, 40, "P99"), (20, 5, "Too small"), (40, 10, "PID"), (80, 24, "RSS"):
         terminal.resize(*size)
         terminal.wait_for(sign)
     assert "qQuit" in terminal.text().splitlines()[23]
@@ -133,7 +134,7 @@ def test_a_command_keeps_off_the_screen_and_its_name_stays_text(top):
     terminal = top("-i", "100ms", "--", program("brief"), 2, "\x1b[2Jé",
                    environment=["LC_ALL=C", "NO_COLOR=1"])
     terminal.wait_for(r"\\x1b\[2J\? .* exited .*[-.:=+*#%@]")
-    assert terminal.text().isascii() and not re.search(r"\[[34]\d", terminal.text("-e").replace("[39m", "").replace("[49m", ""))
+    assert terminal.text().isascii() and not re.search(r"\x1b\[[34][0-8]", terminal.text("-e"))
     terminal.press("Enter")
     terminal.wait_for("has exited")
     terminal.press("q")
@@ -174,6 +175,7 @@ def test_a_recording_is_stepped_through_without_root(spawn, cleanup, tmp_path, n
     assert step("}") == 3
 
 
+@pytest.mark.host_only
 def test_without_a_terminal_it_says_what_to_use(top, workload):
     assert_one_line(memfault("top", "-p", workload.pid), 1, "terminal", "memfault heatmap")
     terminal = top("-p", workload.pid, environment=["TERM=dumb"])

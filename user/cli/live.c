@@ -80,7 +80,7 @@ static int check_machine_options(const struct command *command, struct live_opti
 	options->aggregate |= monitor->all || monitor->cgroup;
 	monitor->all |=
 		options->aggregate && !monitor->cgroup && !options->pids.count && !options->command;
-	options->no_labels |= options->aggregate;
+	options->no_labels |= options->aggregate && !options->full_screen;
 	monitor->perf_faults = options->tracer.perf_faults;
 	monitor->verbose = options->tracer.verbose;
 	if (!options->aggregate && (monitor->interval_ns || monitor->rows))
@@ -169,7 +169,7 @@ static int begin(struct run *run)
 	/* After the fork, so that the command gets the signals as we got them. */
 	if (!err && (err = signals_open(&run->signals, options->extra_signal)))
 		diag_print("cannot watch for signals: %s", diag_reason(err));
-	if (!options->no_labels)
+	if (!options->no_labels && !options->aggregate)
 		run->labeller = labeller_new(run->model);
 	if (!err && options->aggregate)
 		err = monitor_new(&run->monitor, &options->monitor, run->model);

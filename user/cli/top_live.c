@@ -1,6 +1,7 @@
 /* `top` on a running system: the monitor all along, and the exact tracer for the open process. */
 #include "base/clock.h"
 #include "cli/top.h"
+#include "runtimes/labeller.h"
 
 struct session {
 	const struct live_options *options;
@@ -12,8 +13,9 @@ struct session {
 	struct model *machine;
 	struct roster roster;
 
-	struct model *exact; /* these three while a process is open */
+	struct model *exact; /* these while a process is open */
 	struct tracer *tracer;
+	struct labeller *labeller;
 	const struct process *process;
 
 	/* The capture goes on during a pause, so the screen gets copies. */
@@ -67,9 +69,11 @@ static void close_process(struct session *session)
 {
 	atlas_free(&session->atlas);
 	tracer_free(session->tracer);
+	labeller_free(session->labeller);
 	if (session->exact)
 		model_free(session->exact);
 	session->tracer = NULL;
+	session->labeller = NULL;
 	session->exact = NULL;
 	session->process = NULL;
 }
@@ -77,6 +81,8 @@ static void close_process(struct session *session)
 static void attach(struct session *session, uint32_t pid)
 {
 	session->exact = model_new();
+	if (!session->options->no_labels)
+		session->labeller = labeller_new(session->exact);
 	if (!tracer_new(&session->tracer, &session->options->tracer, session->exact) &&
 	    !tracer_attach(session->tracer, &pid, 1))
 		session->process = model_find_pid(session->exact, pid);
@@ -84,6 +90,8 @@ static void attach(struct session *session, uint32_t pid)
 		close_process(session);
 		return;
 	}
+	if (session->labeller)
+		labeller_settle(session->labeller);
 	take_atlas(session);
 	screen_show_mappings(session->console.screen);
 }

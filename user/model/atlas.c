@@ -1,5 +1,9 @@
 #include "model/atlas.h"
 
+#include "model/annotations.h"
+
+#define ACCESS (AREA_READ | AREA_WRITE | AREA_EXEC)
+
 static void add_area(struct atlas *atlas, const struct area *area)
 {
 	struct atlas_row *row =
@@ -16,6 +20,8 @@ static void add_area(struct atlas *atlas, const struct area *area)
 		row->area.mapping = NULL;
 	}
 	row->end = area->end;
+	row->mixed |=
+		row->flags & ACCESS && area->flags & ACCESS && (row->flags ^ area->flags) & ACCESS;
 	row->flags |= area->flags;
 	row->resident_pages +=
 		mapping->areas == 1 ? mapping->tally.resident
@@ -37,6 +43,9 @@ void atlas_make(struct atlas *atlas, const struct model *model, const struct pro
 	memcpy(atlas->comm, process->comm, COMM_SIZE - 1);
 	layout_for_each(area, process->layout)
 		add_area(atlas, area);
+	array_for_each(row, &atlas->rows)
+		if (row->flags & (AREA_ANONYMOUS | AREA_SHMEM))
+			row->label = annotations_across(process, row->start, row->end).name;
 }
 
 void atlas_make_lasting(struct atlas *atlas)

@@ -8,9 +8,11 @@
 struct atlas_row {
 	uint32_t mapping_id;
 	uint32_t flags; /* enum area_flag: what any of its areas has */
+	bool mixed;	/* those that can be accessed differ in how */
 	uint64_t start, end;
 	uint64_t resident_pages, faults;
-	struct area area; /* its first, for the name; without the mapping */
+	struct area area;  /* its first, for the name; without the mapping */
+	const char *label; /* what memory with no file is for, or NULL */
 };
 
 struct atlas {

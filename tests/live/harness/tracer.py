@@ -62,7 +62,8 @@ class Tracer(Process):
         self.output = output
         self._records, self._offset = Trace(), 0
         output.touch()
-        super().__init__([*prefix, MEMFAULT, *self.command, "--json", "-o", output, *arguments], **options)
+        argv = [*prefix, MEMFAULT, *self.command, "--json", "-o", output, *arguments]
+        super().__init__(argv, **options)
 
     @property
     def records(self):

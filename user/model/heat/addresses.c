@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/annotations.h"
 
 #define DEFAULT_COLUMN_NS (5 * NS_PER_MS)
 #define ROWS_KEPT 1024
@@ -22,6 +23,7 @@
 struct band {
 	uint64_t start, end;
 	char *name;
+	const char *label; /* of memory with no file, once it is known */
 };
 
 struct heat_addresses {
@@ -70,6 +72,8 @@ static uint32_t band_of(struct heat_addresses *addresses, const struct area *are
 
 	band->start = MIN(band->start, area->start);
 	band->end = MAX(band->end, area->end);
+	if (!band->label && area->flags & (AREA_ANONYMOUS | AREA_SHMEM))
+		band->label = annotations_across(addresses->process, area->start, area->end).name;
 	return number;
 }
 
@@ -260,12 +264,12 @@ static void name_rows(const struct heat_addresses *addresses, struct grid *grid)
 		const struct band *band = &addresses->bands.items[number - 1];
 
 		row->label = must_format("%#" PRIx64, row->start);
-		row->mapping = band->name;
+		row->mapping = band->label ? band->label : band->name;
 		if (number != previous)
-			row->note = must_format("%s, %s", band->name,
+			row->note = must_format("%s, %s", row->mapping,
 						units_bytes(band->end - band->start));
 		else if (row->gap)
-			row->note = must_format("%s +%s", band->name,
+			row->note = must_format("%s +%s", row->mapping,
 						units_bytes(row->start - band->start));
 		previous = number;
 	}

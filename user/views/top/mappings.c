@@ -33,6 +33,16 @@ static void choose_columns(struct list_column *columns)
 	memcpy(columns, chosen, sizeof(chosen));
 }
 
+const char *mappings_panel_name(const struct atlas *atlas, const struct atlas_row *row)
+{
+	return row->label ? row->label : words_area(atlas->model, &row->area);
+}
+
+const char *mappings_panel_mode(const struct atlas_row *row)
+{
+	return row->mixed ? "mix" : words_permissions(row->flags);
+}
+
 static uint64_t column_number(const struct atlas_row *row, enum column column)
 {
 	const uint64_t numbers[COLUMN_COUNT] = {
@@ -50,7 +60,7 @@ static void gather(struct list *list, const struct atlas *atlas)
 {
 	list->items.count = 0;
 	array_for_each(row, &atlas->rows) {
-		const char *name = words_area(atlas->model, &row->area);
+		const char *name = mappings_panel_name(atlas, row);
 		char address[20];
 
 		snprintf(address, sizeof(address), "%#" PRIx64, row->start);
@@ -87,8 +97,8 @@ static void draw_row(const struct atlas *atlas, const struct atlas_row *row,
 	char address[20];
 	const char *texts[COLUMN_COUNT] = {
 		[COLUMN_ADDRESS] = address,
-		[COLUMN_NAME] = words_area(atlas->model, &row->area),
-		[COLUMN_MODE] = words_permissions(row->flags),
+		[COLUMN_NAME] = mappings_panel_name(atlas, row),
+		[COLUMN_MODE] = mappings_panel_mode(row),
 		[COLUMN_SIZE] = units_bytes(row->end - row->start),
 		[COLUMN_RESIDENT] = resident ? units_bytes(resident) : "-",
 		[COLUMN_FAULTS] = row->faults ? units_count(row->faults) : "-",

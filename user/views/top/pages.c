@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "views/top/panels.h"
-#include "views/words.h"
 
 #define GRID_TOP (PANEL_TOP + 2)
 #define GUTTER 13
@@ -43,7 +42,9 @@ static void fit(struct pages_panel *panel)
 	for (panel->across = 1; 4 * panel->across <= COLS - GUTTER - 2;)
 		panel->across *= 2;
 	panel->down = MAX(LINES - 3 - GRID_TOP - MAX(OWNER_LINES_LEAST, LINES / 3), 1);
-	panel->zoom = MIN(panel->zoom, widest_zoom(panel));
+	panel->zoomed_in &= panel->zoom < widest_zoom(panel);
+	if (!panel->zoomed_in)
+		panel->zoom = widest_zoom(panel);
 	panel->cursor = MAX(MIN(panel->cursor, panel->end - 1), panel->first);
 
 	uint64_t across = (uint64_t)panel->across, down = (uint64_t)panel->down;
@@ -108,10 +109,10 @@ static void draw_summary(const struct pages_panel *panel, const struct atlas *at
 	terminal_print(STYLE_ACCENT, " of %s pages resident  ",
 		       units_count(panel->end - panel->first));
 	terminal_put(STYLE_BOLD, units_bytes(span_of(panel) * page_size));
-	terminal_put(STYLE_ACCENT, " a cell  ");
+	terminal_put(STYLE_ACCENT, panel->zoomed_in ? " a cell, zoomed in  " : " a cell  ");
 	terminal_print(STYLE_PLAIN, "%s %s ", units_bytes(row->end - row->start),
-		       words_permissions(row->flags));
-	terminal_column(STYLE_PLAIN, terminal_room(), words_area(atlas->model, &row->area));
+		       mappings_panel_mode(row));
+	terminal_column(STYLE_PLAIN, terminal_room(), mappings_panel_name(atlas, row));
 }
 
 /* Returns the first line below it. */
@@ -189,6 +190,7 @@ static void zoom(struct pages_panel *panel, const struct atlas *atlas, int by)
 	if (by < 0 && cell.present)
 		panel->cursor = cell.number;
 	panel->zoom = (unsigned int)MAX(MIN((int)panel->zoom + by, (int)widest_zoom(panel)), 0);
+	panel->zoomed_in = panel->zoom < widest_zoom(panel);
 
 	uint64_t row = cursor_cell(panel) / (uint64_t)panel->across,
 		 half = (uint64_t)panel->down / 2;

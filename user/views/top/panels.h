@@ -24,6 +24,10 @@ struct request machine_panel_key(struct machine_panel *panel, int key);
 void mappings_panel_init(struct list *list);
 void mappings_panel_draw(struct list *list, const struct atlas *atlas);
 void mappings_panel_key(struct list *list, int key);
+/* "malloc", "libc.so.6", "anon". Untrusted text. */
+const char *mappings_panel_name(const struct atlas *atlas, const struct atlas_row *row);
+/* "rw-p", or "mix" for the likes of a library. */
+const char *mappings_panel_mode(const struct atlas_row *row);
 
 /* Addresses are page numbers here. */
 struct pages_panel {
@@ -31,6 +35,7 @@ struct pages_panel {
 	uint64_t first, end; /* of the mapping, when it was last seen */
 	uint64_t cursor;
 	unsigned int zoom; /* a cell has 2^zoom pages */
+	bool zoomed_in;	   /* if not, the whole mapping stays in view as it or the window changes */
 	uint64_t top_row;
 	int across, down; /* the cells that fit */
 };
