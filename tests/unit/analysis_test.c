@@ -256,10 +256,29 @@ static void a_flight_recording_ends_as_the_live_model_does(void **state UNUSED)
 	assert_int_equal(check_flight(60 * NS_PER_S, 1), 0);
 }
 
+static void short_names_lose_only_template_arguments(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "a::(anonymous namespace)::Pool<b<int>, 2>::grow<x>", "a::Pool<>::grow<>" },
+		{ "Box<int>::operator<<", "Box<>::operator<<" },
+		{ "operator< <T>", "operator< <T>" },
+		{ "<alloc::Vec<T> as Drop>::drop", "<alloc::Vec<> as Drop>::drop" },
+		{ "never<closed<x>", "never<closed<x>" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *name = code_short_name(&(struct frame_event){ .function = cases[i][0] });
+
+		assert_string_equal(name, cases[i][1]);
+		free(name);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_window_agrees_with_the_ledger),
+		cmocka_unit_test(short_names_lose_only_template_arguments),
 		cmocka_unit_test(a_flight_recording_ends_as_the_live_model_does),
 	};
 

@@ -461,6 +461,6 @@ const struct analysis_result *analysis_finish(struct analysis *analysis)
 			measures_add(&result->totals, &cell->measures);
 	}
 	result->running_bytes = analysis->live;
-	result->to_ns = model_now(result->model);
+	result->to_ns = MAX(model_now(result->model), result->from_ns);
 	return result;
 }

@@ -1,5 +1,6 @@
 #include "analysis/code.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -43,6 +44,51 @@ char *code_frame_name(const struct frame_event *frame)
 	if (frame->module)
 		return must_format("%s+0x%" PRIx64, text_basename(frame->module), frame->offset);
 	return must_format("0x%" PRIx64, frame->offset);
+}
+
+/* Not the "<" of an operator, nor the one of Rust's "<T as Trait>::method". */
+static bool opens_arguments(const char *name, const char *at)
+{
+	const size_t length = strlen("operator");
+
+	if (*at != '<' || at == name || !(isalnum((unsigned char)at[-1]) || at[-1] == '_'))
+		return false;
+	return (size_t)(at - name) < length || strncmp(at - length, "operator", length) != 0;
+}
+
+/* The ">" that matches the "<" at `at`, or NULL. */
+static const char *closing_bracket(const char *at)
+{
+	for (int depth = 0; *at; at++) {
+		depth += (*at == '<') - (*at == '>');
+		if (!depth)
+			return at;
+	}
+	return NULL;
+}
+
+char *code_short_name(const struct frame_event *frame)
+{
+	static const char anonymous[] = "(anonymous namespace)::";
+	char *name = code_frame_name(frame), *shorter = must_alloc(strlen(name) + 1, 1),
+	     *out = shorter;
+	bool balanced = true;
+
+	for (const char *at = name; *at;) {
+		if (!strncmp(at, anonymous, strlen(anonymous))) {
+			at += strlen(anonymous);
+			continue;
+		}
+
+		bool opens = balanced && opens_arguments(name, at);
+		const char *close = opens ? closing_bracket(at) : NULL;
+
+		balanced &= !opens || close;
+		*out++ = *at;
+		at = close ? close : at + 1;
+	}
+	free(name);
+	return shorter;
 }
 
 static bool begins_with_any(const char *text, const char *const *prefixes)
@@ -97,11 +143,22 @@ uint32_t code_responsible(const struct model *model, const struct stack_event *s
 	return 0;
 }
 
+uint32_t code_next_named(const struct model *model, const struct stack_event *stack, uint32_t index)
+{
+	for (; index < stack->depth; index++) {
+		const struct frame_event *frame = code_frame(model, stack->frames[index]);
+
+		if (frame->function && !code_is_go_between(frame))
+			break;
+	}
+	return index;
+}
+
 char *code_name(const struct model *model, struct code code)
 {
 	const struct stack_event *stack = code_frames(model, code);
 
 	if (!stack)
 		return must_strdup(code_absence(code));
-	return code_frame_name(code_frame(model, stack->frames[code_responsible(model, stack)]));
+	return code_short_name(code_frame(model, stack->frames[code_responsible(model, stack)]));
 }

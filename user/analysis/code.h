@@ -20,10 +20,15 @@ const char *code_absence(struct code code);
 const struct frame_event *code_frame(const struct model *model, uint32_t id);
 /* "function", or "libc.so.6+0x2724a". For the caller to free. */
 char *code_frame_name(const struct frame_event *frame);
+/* The same without template arguments, which can fill a screen: "Pool<>::grow". */
+char *code_short_name(const struct frame_event *frame);
 
 /* Whether it acts only for its caller, as the C library, allocators and standard containers do. */
 bool code_is_go_between(const struct frame_event *frame);
 /* The index of the frame that a reader would blame: the innermost one that is no go-between. */
 uint32_t code_responsible(const struct model *model, const struct stack_event *stack);
-/* The name of that frame, or code_absence(). For the caller to free. */
+/* The first frame from `index` outwards that has a name and is no go-between, or the depth. */
+uint32_t code_next_named(const struct model *model, const struct stack_event *stack,
+			 uint32_t index);
+/* The short name of the responsible frame, or code_absence(). For the caller to free. */
 char *code_name(const struct model *model, struct code code);

@@ -64,6 +64,34 @@ static void set_name(struct leader *leader, const char *name)
 		snprintf(leader->name, sizeof(leader->name), "%.*s...", NAME_BYTES, name);
 }
 
+/* An address in a stripped binary says little, so the nearest caller with a name goes with it. */
+static void name_row(struct leader *leader, const struct model *model,
+		     const struct grouping *grouping, const struct row *row)
+{
+	const struct stack_event *stack =
+		grouping->code ? code_frames(model, grouping->code(row->cell)) : NULL;
+	uint32_t blamed = stack ? code_responsible(model, stack) : 0;
+	uint32_t named = stack ? code_next_named(model, stack, blamed) : 0;
+
+	if (!stack || named == blamed || named == stack->depth) {
+		set_name(leader, row->name);
+		return;
+	}
+
+	char *caller = code_short_name(code_frame(model, stack->frames[named]));
+	char *name = must_format("%s (under %s)", row->name, caller);
+
+	set_name(leader, name);
+	free(name);
+	free(caller);
+}
+
+/* What a sentence names as holding memory. */
+static const struct grouping *holders(const struct finder *finder)
+{
+	return grouping_find(finder->result->has_stacks ? "function" : "file");
+}
+
 static struct leader lead(const struct finder *finder, const char *by, enum measure measure)
 {
 	struct grouping grouping = *grouping_find(by);
@@ -75,7 +103,7 @@ static struct leader lead(const struct finder *finder, const char *by, enum meas
 	row_list rows = rows_build(&grouping, finder->result, measure);
 
 	if (rows.count) {
-		set_name(&leader, rows.items->name);
+		name_row(&leader, finder->result->model, &grouping, rows.items);
 		leader.measures = rows.items->measures;
 	}
 	rows_free(&rows);
@@ -151,8 +179,7 @@ static void find_owner(struct finder *finder)
 {
 	uint64_t resident = finder->totals[MEASURE_RESIDENT], unseen = 0;
 	bool named = finder->result->has_stacks;
-	row_list rows = rows_build(grouping_find(named ? "function" : "file"), finder->result,
-				   MEASURE_RESIDENT);
+	row_list rows = rows_build(holders(finder), finder->result, MEASURE_RESIDENT);
 
 	array_for_each(cell, &finder->result->cells)
 		if (cell->key.origin.cause == CAUSE_BASELINE)
@@ -163,7 +190,7 @@ static void find_owner(struct finder *finder)
 
 		if (!bytes || (named && !row->cell->key.origin.stack))
 			continue;
-		set_name(&leader, row->name);
+		name_row(&leader, finder->result->model, holders(finder), row);
 		add(finder, "owner", 0,
 		    must_format(named ? "%s first touched %s, or %.0f%% of what is resident."
 				      : "%s holds %s, or %.0f%% of what is resident.",
@@ -180,8 +207,7 @@ static void find_owner(struct finder *finder)
 
 static void find_peak(struct finder *finder)
 {
-	row_list rows = rows_build(grouping_find(finder->result->has_stacks ? "function" : "file"),
-				   finder->result, MEASURE_PEAK);
+	row_list rows = rows_build(holders(finder), finder->result, MEASURE_PEAK);
 	const struct row *best = NULL;
 	uint64_t most = 0;
 
@@ -197,7 +223,7 @@ static void find_peak(struct finder *finder)
 		uint64_t left = best->measures.of[MEASURE_RESIDENT];
 		struct leader leader;
 
-		set_name(&leader, best->name);
+		name_row(&leader, finder->result->model, holders(finder), best);
 		add(finder, "peak", 0,
 		    must_format("At the peak %s held %s; at the end it holds %s.", leader.name,
 				units_bytes(most + left), left ? units_bytes(left) : "nothing"));

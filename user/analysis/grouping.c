@@ -129,7 +129,7 @@ static char *label_name(const struct model *model UNUSED, const struct cell *cel
 }
 
 static const struct grouping groupings[] = {
-	{ "function", "FIRST TOUCHED BY", .code = acting_code },
+	{ "function", "FIRST TOUCHED BY < CALLERS", .code = acting_code },
 	{ "stack", "FIRST TOUCHED BY", TRAIT_STACK, .code = acting_code },
 	{ "mapper", "MAPPED BY", TRAIT_STACK, .code = mapping_code },
 	{ "committer", "COMMITTED BY", TRAIT_STACK, .code = committing_code },

@@ -119,9 +119,9 @@ static int check_selection(const struct run *run)
 	const struct report_options *options = run->options;
 	const struct analysis_result *result = run->report.result;
 
-	if (options->from_ns != UNSET && options->from_ns > result->to_ns)
+	if (options->from_ns != UNSET && options->from_ns > model_now(result->model))
 		return diag_fail(-ERANGE, "%s ends at %.3f s; choose an earlier --from",
-				 options->path, (double)result->to_ns / NS_PER_S);
+				 options->path, (double)model_now(result->model) / NS_PER_S);
 	if (options->to_ns < result->from_ns)
 		return diag_fail(-ERANGE, "the window begins at %.3f s; choose a later --to",
 				 (double)result->from_ns / NS_PER_S);

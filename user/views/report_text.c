@@ -1,4 +1,5 @@
 /* The report for people: findings, then a table. Untailored, it fits one screen. */
+#include <ctype.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -9,11 +10,13 @@
 #define SCREEN_LINES 23 /* and one for the prompt */
 #define LINES_AROUND_ROWS 8
 #define FEWEST_ROWS 3
+#define NOISE_RATIO 200 /* a row this much smaller than the largest is not worth a line */
 #define TAILORED_ROWS 20
 #define FRAMES_SHOWN 12
 #define PROSE_WIDTH 100
 #define COLUMN_WIDTH 9
-#define NARROWEST_NAME 24
+#define NARROWEST_NAME 28
+#define COMFORTABLE_NAME 36 /* a column that was not asked for must leave this much */
 #define FILES_SHOWN 4
 
 struct sheet {
@@ -36,8 +39,11 @@ static void write_prose(struct sheet *sheet, const char *bullet, const char *tex
 	int indent = fprintf(sheet->out, "%s", bullet), column = indent;
 
 	for (char *word = strtok_r(safe, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+		/* A number stays with its unit. */
+		int unit = isdigit((unsigned char)*word) ? (int)strcspn(rest, " ") + 1 : 0;
+
 		if (column > indent &&
-		    column + 1 + text_width(word) > MIN(sheet->width, PROSE_WIDTH)) {
+		    column + 1 + text_width(word) + unit > MIN(sheet->width, PROSE_WIDTH)) {
 			fprintf(sheet->out, "\n%*s", indent, "");
 			sheet->lines++;
 			column = indent;
@@ -106,7 +112,7 @@ static void choose_columns(struct sheet *sheet, unsigned int spoken_of)
 	sheet->name_width =
 		sheet->width - __builtin_popcount(sheet->columns) * (COLUMN_WIDTH + 1) - 1;
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-		bool fits = sheet->name_width - (COLUMN_WIDTH + 1) >= NARROWEST_NAME;
+		bool fits = sheet->name_width - (COLUMN_WIDTH + 1) >= COMFORTABLE_NAME;
 		bool asked = report->verbose && report->result->totals.of[measure];
 
 		if (sheet->columns & MEASURE_BIT(measure) ||
@@ -149,7 +155,7 @@ static void write_name(const struct sheet *sheet, const char *name, int width)
 		text_write_column(sheet->out, name, width);
 }
 
-/* As many callers as fit, from the stack that has the most of the row. */
+/* As many named callers as fit, from the stack that has the most of the row. */
 static void write_callers(const struct sheet *sheet, const struct row *row)
 {
 	const struct model *model = sheet->report->model;
@@ -157,16 +163,15 @@ static void write_callers(const struct sheet *sheet, const struct row *row)
 		code_frames(model, sheet->report->grouping->code(row->cell));
 	int room = sheet->name_width - text_width(row->name);
 
-	if (!stack)
+	if (!stack || !strcmp(row->name, "main"))
 		return;
 	set_colour(sheet, COLOUR_DIM);
-	for (uint32_t i = code_responsible(model, stack) + 1; i < stack->depth && room > 0; i++) {
-		const struct frame_event *frame = code_frame(model, stack->frames[i]);
-
-		if (code_is_go_between(frame) || stack->frames[i] == stack->frames[i - 1])
+	for (uint32_t i = code_responsible(model, stack);
+	     room > 0 && (i = code_next_named(model, stack, i + 1)) < stack->depth;) {
+		if (stack->frames[i] == stack->frames[i - 1])
 			continue;
 
-		char *name = code_frame_name(frame);
+		char *name = code_short_name(code_frame(model, stack->frames[i]));
 
 		room -= text_width(name) + (int)strlen(" < ");
 		if (room >= 0) {
@@ -182,7 +187,7 @@ static void write_callers(const struct sheet *sheet, const struct row *row)
 
 static void write_frame(const struct sheet *sheet, const struct frame_event *frame)
 {
-	char *name = code_frame_name(frame);
+	char *name = sheet->report->verbose ? code_frame_name(frame) : code_short_name(frame);
 	const char *source = frame->file ? frame->file : frame->function ? frame->module : NULL;
 
 	fprintf(sheet->out, "%*s", COLUMN_WIDTH + 3, "");
@@ -260,8 +265,12 @@ static bool *choose_rows(const struct sheet *sheet, const row_list *rows, uint64
 		*array_push(&candidates) =
 			(struct candidate){ weight_of(sheet, &rows->items[i]), i };
 	array_sort(&candidates, compare_candidates);
+
+	bool sifts = candidates.count && !sheet->report->tailored && !sheet->report->top;
+	uint64_t noise = sifts ? candidates.items->weight / NOISE_RATIO : 0;
+
 	for (size_t i = 0; i < MIN(most, candidates.count); i++)
-		chosen[candidates.items[i].index] = candidates.items[i].weight > 0;
+		chosen[candidates.items[i].index] = candidates.items[i].weight > noise;
 	array_free(&candidates);
 	return chosen;
 }
