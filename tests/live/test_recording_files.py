@@ -5,11 +5,30 @@ import zlib
 import pytest
 
 from harness import MIB, ROOT, assert_one_line, memfault
-from harness.recording import Forgery, folded, report, rows
+from harness.recording import Forgery, folded, report, rows, under
 
 pytestmark = pytest.mark.host_only
 
-KEPT = ROOT / "tests" / "recordings" / "version-1.mf"
+# Never remake these once released. Beside each is the summary that its live run printed.
+KEPT = ROOT / "tests" / "recordings"
+
+
+def test_a_version_1_recording_always_opens():
+    live, = json.loads((KEPT / "version-1.json").read_text())["processes"]
+    path = KEPT / "version-1.mf"
+    replayed, = report(path).summary["processes"]
+    for field in "pid", "comm", "resident_pages", "peak_pages", "released_pages", "faults":
+        assert replayed[field] == live[field]
+    assert under("leak_small_blocks", folded(path)) >= 24 * MIB
+    assert rows(path)["borrow_and_return"]["peak_bytes"] >= 40 * MIB
+    assert rows(path, "--by", "label")["malloc"]["resident_bytes"] >= 24 * MIB
+
+
+def test_a_version_1_flight_recording_always_opens():
+    live, = json.loads((KEPT / "version-1-flight.json").read_text())["processes"]
+    totals, = report(KEPT / "version-1-flight.mf").where(type="report")
+    assert totals["from_ns"] > 0 and totals["survived_bytes"] > MIB
+    assert totals["resident_bytes"] == live["resident_pages"] * totals["page_size"]
 
 
 def forge(change, **options):
