@@ -28,12 +28,17 @@ struct leader {
 
 static void add(struct finder *finder, const char *kind, unsigned int measures, char *text)
 {
-	*array_push(&finder->findings) = (struct finding){ kind, text, measures };
+	struct finding *finding = array_push(&finder->findings);
+
+	finding->kind = kind;
+	finding->text = text;
+	finding->measures = measures;
 }
 
 static void warn(struct finder *finder, const char *kind, char *text)
 {
-	*array_push(&finder->findings) = (struct finding){ kind, text, .warning = true };
+	add(finder, kind, 0, text);
+	finder->findings.items[finder->findings.count - 1].warning = true;
 }
 
 static double seconds(uint64_t ns)
