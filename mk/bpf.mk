@@ -17,7 +17,9 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 $(BUILD)/bpf/%.linked.o: $(BUILD)/bpf/%.bpf.o
 	$(call step,STRIP) $(BPFTOOL) gen object $@ $<
 
+# clang-tidy cannot see libbpf free a skeleton, and would report a leak in the generated code.
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.linked.o
-	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+	$(call step,SKEL) { echo '/* NOLINTBEGIN */' && \
+		$(BPFTOOL) gen skeleton $< name $*_bpf && echo '/* NOLINTEND */'; } >$@
 
 -include $(BPF_OBJECTS:.o=.d)

@@ -23,7 +23,7 @@ struct monitor_options {
 struct monitor;
 
 /* Loads and attaches the programs, and sends EVENT_START. */
-int monitor_new(struct monitor **monitor, const struct monitor_options *options,
+int monitor_new(struct monitor **result, const struct monitor_options *options,
 		struct model *model);
 void monitor_free(struct monitor *monitor);
 

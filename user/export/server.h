@@ -20,7 +20,7 @@ option_parser server_parse_address;
 struct server;
 
 /* Takes the port, which may need privilege. Nothing is read from it yet. */
-int server_new(struct server **server, const struct listen_address *address);
+int server_new(struct server **result, const struct listen_address *address);
 /* Starts to answer, and says where. The thread has the privileges that the caller has now. */
 int server_start(struct server *server);
 /* Takes over the page, which came from malloc. */

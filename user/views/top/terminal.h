@@ -27,7 +27,7 @@ struct terminal;
 /* Whether there is a terminal that can do it. If not it says what to use, and returns -errno. */
 int terminal_check(void);
 /* From now until terminal_close(), what is written to stderr is held back. Or says why not. */
-int terminal_open(struct terminal **terminal);
+int terminal_open(struct terminal **result);
 void terminal_close(struct terminal *terminal);
 /* The last line written to stderr since the last call, for the caller to free; or NULL. */
 char *terminal_take_complaint(struct terminal *terminal);
