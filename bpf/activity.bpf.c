@@ -90,6 +90,7 @@ static __noinline struct process *process_add(struct task_struct *task, __u64 re
 	__u32 tgid = task->tgid;
 	struct process fresh = {
 		.id = __sync_fetch_and_add(&last_id, 1) + 1,
+		.cgroup = address_of(process_cgroup(task)),
 		.cgroup_id = process_cgroup(task)->kn->id,
 		.resident_pages = resident_pages,
 		.pid = visible_pid(task),
@@ -151,6 +152,7 @@ static __always_inline bool process_follow(struct task_struct *task, struct proc
 			process_end(process, task);
 			return false;
 		}
+		process->cgroup = address_of(process_cgroup(task));
 		process->cgroup_id = cgroup_id;
 		process->seat = 0; /* what it does from now on goes in a row with the new path */
 	}

@@ -9,8 +9,8 @@
 
 struct process {
 	__u64 id;
-	__u64 seat; /* the epoch in which it last claimed a row << 32 | that row */
-	__u64 cgroup_id;
+	__u64 seat;		 /* the epoch in which it last claimed a row << 32 | that row */
+	__u64 cgroup, cgroup_id; /* where it was at its last fault; it may be gone */
 	__u64 resident_pages;
 	__u32 pid; /* in the reader's namespace */
 	bool root;
@@ -51,6 +51,17 @@ static __always_inline struct cgroup *process_cgroup(struct task_struct *task)
 static __always_inline struct cgroup *cgroup_parent(struct cgroup *cgroup)
 {
 	return KERNEL_READ(cgroup, self.parent, cgroup);
+}
+
+/* So that a process that has just left the scope has its last row under the path that it left. */
+static __always_inline struct cgroup *last_cgroup(const struct process *process,
+						  struct task_struct *task)
+{
+	struct cgroup *last = (struct cgroup *)process->cgroup;
+
+	return KERNEL_READ(last, kn, id) == process->cgroup_id
+		       ? last
+		       : KERNEL_READ(task, group_leader, cgroups, dfl_cgrp);
 }
 
 /* The path goes in the row, since a short-lived cgroup is gone before the reader could look. */
@@ -97,7 +108,7 @@ static __noinline struct activity_row *row_claim(struct process *process, struct
 		row->pid = process->pid;
 		row->resident_pages = process->resident_pages;
 		bpf_core_read(row->comm, sizeof(row->comm), &task->group_leader->comm);
-		row_describe_cgroup(row, process_cgroup(task));
+		row_describe_cgroup(row, last_cgroup(process, task));
 	}
 	process->seat = (__u64)now << 32 | index;
 	return row;

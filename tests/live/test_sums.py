@@ -151,8 +151,7 @@ def test_the_whole_machine_agrees_with_getrusage_and_replays(spawn, workload, tm
     assert faults_by(records, "pid")[workload.pid] == faults
     assert_brief_ones_are_exact(records, output, 1000)
     by_command = parse_json_lines(memfault("heatmap", "--json", "--by", "command", path).stdout)
-    assert faults_by(by_command, "comm")["child"] == pytest.approx(
-        sum(brief_faults(output).values()), rel=0.01)
+    assert faults_by(by_command, "comm") == faults_by(records, "comm")
     assert re.search(r"^ *child [|│]", memfault("heatmap", "--by", "command", path).stdout, re.M)
     assert "Faults by process" in memfault("report", path).stdout
     assert_one_line(memfault("report", "--format", "pprof", path), 1, "sums")

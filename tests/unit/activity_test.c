@@ -2,11 +2,15 @@
 #include "model/heat/heat.h"
 #include "model/roster.h"
 #include "model/series.h"
+#include "recording/playback.h"
+#include "recording/writer.h"
 #include "unit.h"
 #include "views/heat_scale.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
@@ -122,6 +126,45 @@ static void test_the_roster_forgets_the_dead_and_keeps_the_idle(void **state UNU
 	model_free(model);
 }
 
+static uint64_t rate_at(struct playback *playback, uint64_t time_ns)
+{
+	assert_int_equal(playback_wind(playback, time_ns), 0);
+	return roster_rate(&playback->roster, &playback->roster.sum, HEAT_FAULTS);
+}
+
+static void test_a_recording_of_sums_winds_both_ways(void **state UNUSED)
+{
+	int fd = memfd_create("recording", MFD_CLOEXEC);
+	char *path = must_format("/proc/self/fd/%d", fd);
+	struct model *model = model_new();
+	struct playback playback;
+	struct writer *writer;
+
+	assert_int_equal(writer_open(&writer, path, false), 0);
+	model_tap(model, writer_event, writer);
+	model_apply(model, &(struct event){ EVENT_START, .start = { 4096, 0, "test" } });
+	for (uint64_t second = 1; second <= 5; second++) {
+		send_faults(model, 1, "ramp", 100 * second, false);
+		end_second(model, second, false);
+	}
+	assert_int_equal(writer_close(writer), 0);
+
+	assert_int_equal(playback_open(&playback, path, 0), 0);
+	assert_int_equal(rate_at(&playback, 0), 100);
+	assert_int_equal(rate_at(&playback, UINT64_MAX), 500);
+	assert_int_equal(rate_at(&playback, 3 * NS_PER_S), 300);
+	assert_int_equal(roster_tail_latency(&playback.roster, &playback.roster.sum), 4096);
+	playback_close(&playback);
+
+	assert_int_equal(playback_open(&playback, path, 2 * NS_PER_S), 0);
+	assert_int_equal(rate_at(&playback, 4 * NS_PER_S), 350);
+	assert_int_equal(rate_at(&playback, UINT64_MAX), 500);
+	playback_close(&playback);
+	model_free(model);
+	free(path);
+	close(fd);
+}
+
 static void add_to_series(void *set, const struct interval *interval)
 {
 	series_add(set, interval);
@@ -214,6 +257,7 @@ int main(void)
 		cmocka_unit_test(test_folding_rows_and_columns_loses_nothing),
 		cmocka_unit_test(test_a_late_interval_is_shared_out),
 		cmocka_unit_test(test_the_roster_forgets_the_dead_and_keeps_the_idle),
+		cmocka_unit_test(test_a_recording_of_sums_winds_both_ways),
 		cmocka_unit_test(test_a_series_gives_way_only_after_a_long_silence),
 		cmocka_unit_test(test_a_cgroup_is_named_by_its_container_or_unit),
 		cmocka_unit_test(test_hotter_is_always_lighter),
