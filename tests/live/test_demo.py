@@ -197,12 +197,14 @@ def test_under_sudo_the_recording_is_the_callers(nobody):
     assert nobody.memfault("demo", path).stdout == live.stdout
 
 
+@pytest.mark.host_only
 def test_a_recording_plays_the_same_without_root(course, nobody):
     played = nobody.memfault("demo", nobody.copy(course.path))
     assert (played.returncode, played.stdout) == (0, course.output)
     assert memfault("report", course.path).returncode == 0
 
 
+@pytest.mark.host_only
 def test_without_utf8_it_is_all_ascii(course):
     output = memfault("demo", course.path, env=dict(os.environ, LC_ALL="C")).stdout
     assert output.isascii() and max(map(len, output.splitlines())) <= 80
@@ -234,6 +236,7 @@ def lesson_process(demo):
     return int(Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text())
 
 
+@pytest.mark.host_only
 def test_on_a_terminal_the_code_runs_only_after_enter(spawn, terminal):
     demo = spawn(MEMFAULT, "demo", stdin=terminal.device, stdout=terminal.device)
     terminal.read_until(PROMPT)
@@ -251,6 +254,7 @@ def test_on_a_terminal_the_code_runs_only_after_enter(spawn, terminal):
     assert demo.wait(TIMEOUT) == 0
 
 
+@pytest.mark.host_only
 def test_playback_waits_too_until_the_input_ends(course, spawn, terminal):
     demo = spawn(MEMFAULT, "demo", course.path, stdin=terminal.device, stdout=terminal.device,
                  env=dict(os.environ, NO_COLOR="1"))
@@ -262,6 +266,7 @@ def test_playback_waits_too_until_the_input_ends(course, spawn, terminal):
     assert terminal.screen.count(PROMPT) == 1 and b"\033" not in terminal.screen
 
 
+@pytest.mark.host_only
 def test_it_waits_only_with_a_terminal_at_both_ends(course, spawn, terminal):
     assert memfault("demo", course.path, stdin=terminal.device).stdout == course.output
     spawn(MEMFAULT, "demo", course.path, stdout=terminal.device)
@@ -317,6 +322,7 @@ def play(forgery, folder):
     return memfault("demo", folder / "forged.mf")
 
 
+@pytest.mark.host_only
 def test_a_disagreement_fails_the_lesson(tmp_path):
     assert play(ForgedLesson(), tmp_path).returncode == 0
     result = play(ForgedLesson(resident=8192), tmp_path)
@@ -324,20 +330,24 @@ def test_a_disagreement_fails_the_lesson(tmp_path):
     assert re.search(r"RSS 4,096 B\n.*RSS 8,192 B  DISAGREES", result.stdout)
 
 
+@pytest.mark.host_only
 def test_a_files_text_stays_text(tmp_path):
     result = play(ForgedLesson(text=b"\033[2J\n\xff %s%n for (;, ) " * 300), tmp_path)
     assert result.returncode == 0 and "\033" not in result.stdout and r"\x1b[2J" in result.stdout
 
 
 @pytest.mark.parametrize("damage", [dict(length=0), dict(length=100), dict(ranges=50)], ids=str)
+@pytest.mark.host_only
 def test_ranges_that_make_no_sense_are_refused(damage, tmp_path):
     assert_one_line(play(ForgedLesson(**damage), tmp_path), 1, "damaged")
 
 
+@pytest.mark.host_only
 def test_a_vast_range_is_drawn(tmp_path):
     assert play(ForgedLesson(length=1 << 62), tmp_path).returncode == 0
 
 
+@pytest.mark.host_only
 def test_refusals(nobody, tmp_path):
     assert_one_line(memfault("demo", "frok"), 2, "frok", "--list")
     assert_one_line(memfault("demo", "fork", "--all"), 2, "only one")
@@ -350,6 +360,7 @@ def test_refusals(nobody, tmp_path):
     assert not (nobody.home / "x.mf").exists()
 
 
+@pytest.mark.host_only
 def test_a_full_disk_is_reported(course):
     with open("/dev/full", "w") as full:
         assert_one_line(memfault("demo", course.path, stdout=full), 1, "no space")
