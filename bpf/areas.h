@@ -166,6 +166,7 @@ static int report_area(__u32 index, const struct step *step)
 	record->fixed = job->fixed;
 	submit(record);
 	job->cursor = sighting->end;
+	job->saw_area |= sighting->vma != 0;
 	job->retries = 0;
 	return KEEP_GOING;
 }
@@ -179,6 +180,7 @@ __noinline int observe_areas(struct job *job, struct space *space, __u64 start, 
 		return 0;
 	job_aim(job, space, start, end);
 	job->retries = 0;
+	job->saw_area = false;
 	bpf_loop(job->budget, report_area, &step, 0);
 	return 0;
 }

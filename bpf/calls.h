@@ -4,15 +4,18 @@
  */
 #pragma once
 
+#include <linux/falloc.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
 
 #include "counters.h"
+#include "holes.h"
 #include "stack.h"
 
 #define MAX_ERRNO 4095
 #define ERROR_NO_MEMORY 12
 #define SHM_REMAP 040000
+#define END_OF_ANY_FILE (1ULL << 62)
 #define SCOPE_BOTH (SCOPE_GAINS | SCOPE_LOSSES)
 
 /* A call that has returned, and what to look at because of it. */
@@ -43,6 +46,11 @@ static __always_inline __u8 classify_call(const struct pt_regs *regs, struct tas
 	return is_compat_call(task) ? call_of[ABI_COMPAT][number] : call_of[ABI_NATIVE][number];
 }
 
+static __always_inline bool is_exit(__u8 call)
+{
+	return call == CALL_EXIT || call == CALL_EXIT_THREAD;
+}
+
 static __always_inline bool is_other_prctl(enum call call, const __u64 args[CALL_ARGUMENTS])
 {
 	return call == CALL_PRCTL && args[0] != PR_SET_VMA;
@@ -69,7 +77,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 	call_arguments(regs, is_compat_call(task), args);
 	if (is_other_prctl(call, args))
 		return 0;
-	if (call == CALL_EXIT || call == CALL_EXIT_THREAD) {
+	if (is_exit(call)) {
 		if (call == CALL_EXIT || task->signal->live.counter == 1)
 			take_last_look(LANE_CALL_ENTER, space);
 		return 0;
@@ -197,6 +205,10 @@ __noinline int plan(struct job *job, struct space *space, struct outcome *call)
 		call->flags = call->args[0];
 		call->start = call->length = 0;
 		break;
+	case CALL_FTRUNCATE:
+	case CALL_FALLOCATE:
+		call->start = call->length = 0;
+		break;
 	case CALL_MLOCK:
 		call->scope = SCOPE_BOTH;
 		break;
@@ -219,7 +231,10 @@ static __always_inline void observe_range(struct job *job, struct space *space, 
 					  __u64 length)
 {
 	observe_areas(job, space, start & ~(PAGE_BYTES - 1), page_up(start + length));
-	observe_pages(job, space, start & ~(PAGE_BYTES - 1), page_up(start + length), SCOPE_LOSSES);
+	/* Gains too: if another thread has moved in already, our move has carried off its pages. */
+	if (job->saw_area)
+		observe_pages(job, space, start & ~(PAGE_BYTES - 1), page_up(start + length),
+			      SCOPE_BOTH);
 }
 
 /* What mremap left behind. Its new range is observed like any call's. */
@@ -270,11 +285,9 @@ __noinline int observe_call(struct job *job, struct space *space, const struct o
 		scope = 0;
 	if (call->counters && !(scope & SCOPE_LOSSES))
 		scope = job->head.call == CALL_MUNMAP ? SCOPE_LOSSES : SCOPE_BOTH;
-	if (scope)
+	/* That a range is unmapped says all there is to say of its pages. */
+	if (scope && (job->saw_area || !call->look_at_areas))
 		observe_pages(job, space, start, end, scope);
-	/* Punching a hole in a file also empties its other mappings, wherever they are. */
-	if (call->counters && job->head.advice == ADVICE_REMOVE)
-		mark_stale(space);
 	/* A file's pages come and go in folios, which may stick out of the range at either end. */
 	if (call->counters & COUNTER_FILE && start < end) {
 		scope &= SCOPE_BOTH;
@@ -283,6 +296,39 @@ __noinline int observe_call(struct job *job, struct space *space, const struct o
 			      scope);
 	}
 	return 0;
+}
+
+static __always_inline bool acts_on_a_file(enum call call)
+{
+	return call == CALL_FTRUNCATE || call == CALL_FALLOCATE;
+}
+
+/* Fills in job->hole, if the call is one that makes holes. */
+__noinline int find_hole(struct job *job, struct space *space, const struct outcome *call)
+{
+	if (!job || !call || !call->counters)
+		return false;
+
+	struct hole *hole = &job->hole;
+
+	hole->end = END_OF_ANY_FILE;
+	if (job->head.call == CALL_FTRUNCATE) {
+		hole->inode = inode_of_descriptor(call->args[0]);
+		hole->start = call->args[1];
+	} else if (job->head.call == CALL_FALLOCATE) {
+		hole->inode = inode_of_descriptor(call->args[0]);
+		hole->start = call->args[2];
+		if (call->args[1] & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+			hole->end = hole->start + call->args[3];
+	} else if (job->head.advice == ADVICE_REMOVE) {
+		sight(job, space, call->start);
+		hole->inode = (__u64)KERNEL_READ((struct file *)job->sighting.file, f_inode);
+		hole->start = job->sighting.page_offset << page_shift;
+		hole->end = hole->start + call->length;
+	} else {
+		return false;
+	}
+	return true;
 }
 
 static __always_inline void report_call(const struct job *job, struct space *space,
@@ -305,7 +351,7 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u8 kind = classify_call(regs, task);
-	struct space *space = kind && kind < CALL_EXIT ? space_of(task->mm) : NULL;
+	struct space *space = kind && !is_exit(kind) ? space_of(task->mm) : NULL;
 
 	if (!space)
 		return 0;
@@ -330,7 +376,7 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	if (!thread->in_call) {
 		call.start = call.args[0];
 		call.length = call.args[1];
-		if (call.error)
+		if (call.error && !acts_on_a_file(kind))
 			report_call(job, space, &call);
 		else
 			mark_stale(space);
@@ -344,7 +390,10 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	if (kind == CALL_MREMAP)
 		observe_mremap(job, space, &call, thread->call_began);
 	observe_call(job, space, &call);
-	report_call(job, space, &call);
+	if (find_hole(job, space, &call))
+		observe_hole(job, space);
+	if (call.counters || !acts_on_a_file(kind))
+		report_call(job, space, &call);
 	/* Faults notice a stack's growth by this figure, which mapping one changes as well. */
 	if (space->stack_pages == thread->call_stack_pages &&
 	    (kind == CALL_MMAP || kind == CALL_MUNMAP))

@@ -30,8 +30,12 @@ static __always_inline int begin_fault(struct task_struct *task, __u64 address, 
 
 	__u64 faults = task->min_flt + task->maj_flt;
 
-	/* The kernel skips a perf program, uncounted, while its CPU is in a map system call. */
-	if (thread->in_fault && faults != thread->faults_before)
+	/*
+	 * The kernel skips a perf program, uncounted, while its CPU is in a map system call. But a
+	 * fault in kernel mode may simply have failed, with no signal to tell us.
+	 */
+	if (thread->in_fault && faults != thread->faults_before &&
+	    !(thread->fault_flags & FAULT_KERNEL))
 		count_loss(space);
 	abandon_fault(thread, space);
 	thread->in_fault = true;

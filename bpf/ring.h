@@ -72,6 +72,13 @@ struct sighting {
 	bool torn; /* a writer was at work on it */
 };
 
+/* A part of a file that a call has emptied, and how the search for its mappings stands. */
+struct hole {
+	__u64 inode, start, end;
+	__u64 searched;
+	bool found, finished;
+};
+
 /*
  * An observation in progress. Loops keep their state here rather than on the stack, where the
  * verifier would follow every value that it takes.
@@ -87,7 +94,9 @@ struct job {
 
 	__u8 retries;
 	__u64 table, entry; /* where a walk has got to */
+	bool saw_area;
 	struct sighting sighting;
+	struct hole hole;
 	__u64 words[64];
 	__u64 dentry, mount;
 	__u32 name_length;

@@ -38,6 +38,8 @@ enum call {
 	CALL_FORK,
 	CALL_EXEC,
 	CALL_EXIT,
+	CALL_FTRUNCATE, /* these two are reported only when they take pages away */
+	CALL_FALLOCATE,
 	CALL_COUNT,
 };
 

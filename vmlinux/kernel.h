@@ -84,6 +84,7 @@ struct task_struct {
 	struct list_head thread_node;
 	unsigned long min_flt, maj_flt;
 	char comm[16];
+	struct files_struct *files;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	int pagefault_disabled;
@@ -255,6 +256,14 @@ struct path {
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct backing_file {

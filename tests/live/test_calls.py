@@ -173,7 +173,7 @@ def test_remove_also_empties_another_view(target):
     fd = shared_file(target, MIB)
     first, second = (filled(target, flags=MAP_SHARED, fd=fd) for _ in range(2))
     target.do("madvise", first, MIB // 4, MADV_REMOVE)
-    assert target.check(scans=True).resident(second, MIB).total() == PAGES * 3 // 4
+    assert target.check().resident(second, MIB).total() == PAGES * 3 // 4
 
 
 def test_punching_a_hole_keeps_private_copies(target):
@@ -182,7 +182,15 @@ def test_punching_a_hole_keeps_private_copies(target):
     target.load(start, MIB)
     target.store(start, MIB, 8 * PAGE)
     target.do("fallocate", fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, MIB)
-    assert target.check(scans=True).resident(start, MIB).total() == PAGES // 8
+    assert target.check().resident(start, MIB).total() == PAGES // 8
+
+
+def test_truncating_its_own_file(target):
+    fd = shared_file(target, MIB)
+    start = filled(target, flags=MAP_SHARED, fd=fd)
+    target.do("ftruncate", fd, MIB // 4)
+    released = target.check().resident(start, MIB, cause="release", call="ftruncate")
+    assert released.total() == -PAGES * 3 // 4
 
 
 def test_truncation_by_another_process(target, disk_path):

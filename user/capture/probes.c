@@ -11,7 +11,7 @@
 #include "capture/kernel_features.h"
 #include "capture/syscalls.h"
 
-#define DEFAULT_BUFFER_BYTES (8 * MIB)
+#define DEFAULT_BUFFER_BYTES (32 * MIB)
 /* Room for the copies that a storm makes while the reader is opening a large binary. */
 #define DEFAULT_STACKS_BUFFER_BYTES (64 * MIB)
 
@@ -51,7 +51,7 @@ static void configure(struct tracer_bpf *skeleton, const struct tracer_options *
 	struct bpf_program *program;
 
 	bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
-	skeleton->rodata->wake_bytes = ring_bytes / 8;
+	skeleton->rodata->wake_bytes = MIN(ring_bytes / 8, MIB);
 	skeleton->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
 	skeleton->rodata->cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 	skeleton->rodata->faults_begin_at_tracepoints = use_tracepoints;

@@ -10,6 +10,8 @@
 #define COMPAT(i386, arm) arm
 #endif
 
+#define NOT_TRACED (-1)
+
 /* No header has the 32-bit numbers beside the native ones. */
 static const struct {
 	enum call call;
@@ -31,6 +33,8 @@ static const struct {
 	{ CALL_SHMDT, SYS_shmdt, COMPAT(398, 306) },
 	{ CALL_REMAP_FILE_PAGES, SYS_remap_file_pages, COMPAT(257, 253) },
 	{ CALL_PRCTL, SYS_prctl, 172 },
+	{ CALL_FTRUNCATE, SYS_ftruncate, 93 },
+	{ CALL_FALLOCATE, SYS_fallocate, NOT_TRACED }, /* its offsets come in halves */
 	{ CALL_EXIT, SYS_exit_group, COMPAT(252, 248) },
 	{ CALL_EXIT_THREAD, SYS_exit, 1 },
 };
@@ -39,6 +43,7 @@ void syscalls_fill_table(__u8 call_of[ABI_COUNT][SYSCALL_NUMBERS])
 {
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		call_of[ABI_NATIVE][numbers[i].native] = numbers[i].call;
-		call_of[ABI_COMPAT][numbers[i].compat] = numbers[i].call;
+		if (numbers[i].compat != NOT_TRACED)
+			call_of[ABI_COMPAT][numbers[i].compat] = numbers[i].call;
 	}
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/diag.h"
@@ -14,6 +15,7 @@
 
 /* Ctrl-C reaches a launched command too. This is its time to exit, so that we get its status. */
 #define GRACE_NS NS_PER_S
+#define READER_NICENESS (-10)
 /* The monitor has no descriptor that tells when the target has exited. */
 #define EXIT_POLL_MS 50
 /* To open the binaries of other users' processes, deleted ones included. */
@@ -33,7 +35,7 @@ const struct option_spec live_target_specs[] = {
 
 const struct option_spec live_capture_specs[] = {
 	{ "buffer", 0, "SIZE", option_bytes, offsetof(struct live_options, tracer.buffer_bytes),
-	  "size of the ring buffer (default 8M; 64M with stacks)" },
+	  "size of the ring buffer (default 8M to 64M, by need)" },
 	{ "debuginfod", 0, NULL, option_flag, offsetof(struct live_options, tracer.debuginfod),
 	  "download debug files from DEBUGINFOD_URLS" },
 	{ "perf-faults", 0, NULL, option_flag, offsetof(struct live_options, tracer.perf_faults),
@@ -169,6 +171,9 @@ static int begin(struct run *run)
 	/* After the fork, so that the command gets the signals as we got them. */
 	if (!err && (err = signals_open(&run->signals, options->extra_signal)))
 		diag_print("cannot watch for signals: %s", diag_reason(err));
+	/* A target with many busy threads must not starve its reader. It is fine if we may not. */
+	if (!options->aggregate && getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 	if (!options->no_labels && !options->aggregate)
 		run->labeller = labeller_new(run->model);
 	if (!err && options->aggregate)

@@ -206,7 +206,8 @@ const struct command trace_command = {
 		    "  kinds   anonymous zero cow file shared hugetlb swapped\n"
 		    "  traits  read write huge major swap-in lazy failed\n"
 		    "  calls   mmap munmap mprotect brk mremap madvise mlock munlock mlockall\n"
-		    "          shmat shmdt remap_file_pages prctl fork exec exit\n",
+		    "          shmat shmdt remap_file_pages prctl ftruncate fallocate\n"
+		    "          fork exec exit\n",
 	.launches = true,
 	.run = run,
 };

@@ -32,7 +32,7 @@ static enum line_type type_of(const struct change *change)
 	if (change->type == CHANGE_LOST)
 		return LINE_LOST;
 	if (change->type == CHANGE_PROCESS || origin->cause == CAUSE_BASELINE ||
-	    origin->call >= CALL_FORK)
+	    origin->call == CALL_FORK || origin->call == CALL_EXEC)
 		return LINE_PROCESS;
 	if (origin->call)
 		return LINE_CALL;

@@ -38,6 +38,8 @@ const char *words_call(enum call call)
 		[CALL_FORK] = "fork",
 		[CALL_EXEC] = "exec",
 		[CALL_EXIT] = "exit",
+		[CALL_FTRUNCATE] = "ftruncate",
+		[CALL_FALLOCATE] = "fallocate",
 	};
 
 	return words[call];
