@@ -14,6 +14,8 @@ struct analysis {
 	struct analysis_result result;
 	unsigned int page_shift;
 	bool open; /* the window has begun */
+	cell_watcher *watcher;
+	void *watcher_context;
 
 	struct pool keys;	       /* a key's number is its cell's index + 1 */
 	uint32_t recent[RECENT_CELLS]; /* such numbers, by a cheap hash: they spare a storm the pool
@@ -23,7 +25,7 @@ struct analysis {
 	const struct process
 		*current; /* the included process of the latest change, and its charges */
 	struct charges *current_charges;
-	uint64_t live, peak, peaks;
+	uint64_t peak, peaks;
 	struct extent relabelled; /* by the latest event; it has no process if there is none */
 };
 
@@ -65,6 +67,13 @@ static uint32_t look_up_cell(struct analysis *analysis, const struct process *pr
 	return number;
 }
 
+static inline struct cell *cell_to_change(struct analysis *analysis, uint32_t index)
+{
+	if (analysis->watcher)
+		analysis->watcher(analysis->watcher_context, index);
+	return &analysis->result.cells.items[index];
+}
+
 static inline struct cell *find_cell(struct analysis *analysis, const struct extent *extent,
 				     uint64_t part, const struct origin *origin, enum role role)
 {
@@ -82,7 +91,7 @@ static inline struct cell *find_cell(struct analysis *analysis, const struct ext
 				    area, part, label, origin, role))
 		*recent = look_up_cell(analysis, extent->process, area, part, label, origin, role);
 
-	struct cell *cell = &analysis->result.cells.items[*recent - 1];
+	struct cell *cell = cell_to_change(analysis, *recent - 1);
 
 	cell->place.id = mapping->id;
 	cell->place.start = area->base - (area->flags & AREA_GROWS_DOWN ? mapping->size : 0);
@@ -109,7 +118,7 @@ static void catch_up(const struct analysis *analysis, struct cell *cell)
 
 static void mark_peak(struct analysis *analysis, uint64_t time_ns)
 {
-	analysis->peak = analysis->live;
+	analysis->peak = analysis->result.running_bytes;
 	analysis->peaks++;
 	analysis->result.peak_ns = time_ns;
 }
@@ -128,17 +137,17 @@ static void charge(struct analysis *analysis, const struct extent *extent, struc
 		    (uint32_t)(cell - analysis->result.cells.items));
 	catch_up(analysis, cell);
 	cell->live += extent->end - extent->address;
-	analysis->live += extent->end - extent->address;
+	analysis->result.running_bytes += extent->end - extent->address;
 }
 
 static void discharge(void *context, uint32_t index, uint64_t pages)
 {
 	struct analysis *analysis = context;
-	struct cell *cell = &analysis->result.cells.items[index];
+	struct cell *cell = cell_to_change(analysis, index);
 
 	catch_up(analysis, cell);
 	cell->live -= pages << analysis->page_shift;
-	analysis->live -= pages << analysis->page_shift;
+	analysis->result.running_bytes -= pages << analysis->page_shift;
 }
 
 /* Whether the page came within the window. What we found at attach came at some unknown time. */
@@ -237,7 +246,7 @@ static void follow_pages(struct analysis *analysis, const struct change *change)
 	for (extent.address = change->start; extent.address < change->end;
 	     extent.address = extent.end)
 		follow_part(analysis, change, &extent, first_part(analysis, &extent, change->end));
-	if (analysis->open && analysis->live > analysis->peak)
+	if (analysis->open && analysis->result.running_bytes > analysis->peak)
 		mark_peak(analysis, change->time_ns);
 }
 
@@ -379,7 +388,7 @@ static void follow_label(struct analysis *analysis)
 	if (!range.process || range.process->ended || !turn_to(analysis, range.process))
 		return;
 	visit_ledger(analysis, range, ROLE_OWNER, recharge_run);
-	if (analysis->open && analysis->live == analysis->peak)
+	if (analysis->open && analysis->result.running_bytes == analysis->peak)
 		mark_peak(analysis, analysis->result.peak_ns);
 }
 
@@ -434,6 +443,17 @@ void analysis_set_splitter(struct analysis *analysis, splitter *split)
 	analysis->options.split = split;
 }
 
+void analysis_watch(struct analysis *analysis, cell_watcher *watcher, void *context)
+{
+	analysis->watcher = watcher;
+	analysis->watcher_context = context;
+}
+
+const struct analysis_result *analysis_so_far(const struct analysis *analysis)
+{
+	return &analysis->result;
+}
+
 bool analysis_includes(const struct analysis *analysis, const struct process *process)
 {
 	for (size_t i = 0; i < analysis->options.pid_count; i++)
@@ -454,13 +474,12 @@ const struct analysis_result *analysis_finish(struct analysis *analysis)
 	array_for_each(cell, &result->cells) {
 		catch_up(analysis, cell);
 		if (!label_matches(cell->key.label, analysis->options.label)) {
-			analysis->live -= cell->live;
+			analysis->result.running_bytes -= cell->live;
 			cell->measures = (struct measures){ 0 };
 		}
 		if (cell->key.role == ROLE_OWNER)
 			measures_add(&result->totals, &cell->measures);
 	}
-	result->running_bytes = analysis->live;
 	result->to_ns = MAX(model_now(result->model), result->from_ns);
 	return result;
 }

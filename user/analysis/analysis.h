@@ -37,8 +37,8 @@ struct cell {
 	const struct process *process;
 	struct place place; /* one of many, unless the splitter tells mappings apart */
 	struct measures measures;
-	/* The analysis's own. */
-	uint64_t live, peaks_seen;
+	uint64_t live;	     /* the bytes resident now */
+	uint64_t peaks_seen; /* the analysis's own */
 };
 
 /* The pages from `address` to `end`, all in `area`, which may be NULL. */
@@ -79,6 +79,9 @@ struct analysis_result {
 	struct sparse_area sparsest;
 };
 
+/* Told of a cell, by its index, just before it may change. */
+typedef void cell_watcher(void *context, uint32_t cell);
+
 struct analysis;
 
 /* The model must have had no event yet, and must get none after analysis_free(). */
@@ -87,6 +90,9 @@ void analysis_free(struct analysis *analysis);
 
 /* For what happens from now on. */
 void analysis_set_splitter(struct analysis *analysis, splitter *split);
+void analysis_watch(struct analysis *analysis, cell_watcher *watcher, void *context);
+/* Before the end, only `from_ns`, `running_bytes` and the cells are kept up to date. */
+const struct analysis_result *analysis_so_far(const struct analysis *analysis);
 bool analysis_includes(const struct analysis *analysis, const struct process *process);
 /* Ends the window at the model's present. Call it once. */
 const struct analysis_result *analysis_finish(struct analysis *analysis);

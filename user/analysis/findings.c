@@ -375,7 +375,16 @@ static void find_doubts(struct finder *finder, bool cut)
 		     must_format("These figures differ from the kernel's own count by %s.",
 				 units_bytes(unexplained)));
 	if (cut)
-		warn(finder, "cut", must_strdup("The recording is cut: its end is missing."));
+		findings_add_cut(&finder->findings);
+}
+
+void findings_add_cut(finding_list *findings)
+{
+	*array_push(findings) = (struct finding){
+		"cut",
+		must_strdup("The recording is cut: its end is missing."),
+		.warning = true,
+	};
 }
 
 static void find_label(struct finder *finder)

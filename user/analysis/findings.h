@@ -14,6 +14,7 @@ typedef ARRAY(struct finding) finding_list;
 
 /* The first is an overview, and warnings come last. `cut` says that the recording is. */
 finding_list findings_build(const struct analysis_result *result, bool cut);
+void findings_add_cut(finding_list *findings);
 void findings_free(finding_list *findings);
 
 /* Of the bytes that threads touched in the window: all, and those whose stack is whole. */

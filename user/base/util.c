@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void *must(void *memory)
+void *must_have(void *memory)
 {
 	if (memory)
 		return memory;
@@ -15,17 +15,17 @@ static void *must(void *memory)
 
 void *must_alloc(size_t count, size_t size)
 {
-	return must(calloc(MAX(count, 1), size));
+	return must_have(calloc(MAX(count, 1), size));
 }
 
 void *must_realloc(void *memory, size_t count, size_t size)
 {
-	return must(reallocarray(memory, MAX(count, 1), size));
+	return must_have(reallocarray(memory, MAX(count, 1), size));
 }
 
 char *must_strdup(const char *text)
 {
-	return must(strdup(text));
+	return must_have(strdup(text));
 }
 
 char *must_format(const char *format, ...)
@@ -36,10 +36,10 @@ char *must_format(const char *format, ...)
 	va_start(args, format);
 	int length = vasprintf(&text, format, args);
 	va_end(args);
-	return must(length < 0 ? NULL : text);
+	return must_have(length < 0 ? NULL : text);
 }
 
 FILE *must_open_memstream(char **text, size_t *size)
 {
-	return must(open_memstream(text, size));
+	return must_have(open_memstream(text, size));
 }

@@ -16,6 +16,8 @@
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
+/* Passes on what something else has allocated. */
+void *must_have(void *memory) __attribute__((returns_nonnull));
 /* Zeroed memory for `count` items. */
 void *must_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -37,7 +37,7 @@ struct run {
 #define FIGURES                                                                                    \
 	"resident, peak, touched, churn, copied, lazy, huge, survived, new, transient, released, " \
 	"freed, faults, huge-faults, major-faults or wait"
-#define FORMATS "text, json, folded, pprof or chrome"
+#define FORMATS "text, json, folded, pprof, chrome or html"
 
 static const char *parse_grouping(const char *text, void *field)
 {
@@ -84,6 +84,11 @@ static bool is_definition(const struct event *event)
 	       event->type == EVENT_STACK;
 }
 
+static bool shows_sums(const struct report_options *options)
+{
+	return options->format == &report_html && !options->pids.count && !options->label;
+}
+
 /* The model stops at --to, but for names: a better one for an old frame may come at any time. */
 static int replay(struct run *run)
 {
@@ -93,7 +98,8 @@ static int replay(struct run *run)
 	int result;
 
 	while ((result = reader_next(run->reader, &event)) == 1) {
-		if (event.type == EVENT_ACTIVITY || event.type == EVENT_INTERVAL)
+		if ((event.type == EVENT_ACTIVITY || event.type == EVENT_INTERVAL) &&
+		    !shows_sums(run->options))
 			return HOLDS_SUMS;
 		if (!past && event.time_ns > run->options->to_ns && event.type != EVENT_START) {
 			past = true;
@@ -161,6 +167,7 @@ static struct report describe_report(const struct report_options *options)
 		.figure = options->figure,
 		.top = options->top,
 		.from_ns = options->from_ns == UNSET ? 0 : options->from_ns,
+		.label = options->label,
 		.tailored = options->grouping || options->figure != MEASURE_COUNT || options->label,
 		.windowed = options->from_ns != UNSET || options->to_ns != UNSET,
 		.verbose = options->verbose,
@@ -280,6 +287,11 @@ static int check_options(const struct command *self, struct report_options *opti
 		options->format = options->output.json ? &report_json : &report_text;
 	if (options->from_ns != UNSET && options->from_ns >= options->to_ns)
 		return options_usage_error(self, "--from must come before --to");
+	if (options->format == &report_html &&
+	    (options->grouping || options->figure != MEASURE_COUNT || options->top))
+		return options_usage_error(
+			self,
+			"html takes no --by, --figure or --top; the page has its own controls");
 	if (options->summary &&
 	    (options->grouping || options->figure != MEASURE_COUNT || options->top ||
 	     options->from_ns != UNSET || options->pids.count || options->label ||
@@ -318,6 +330,7 @@ const struct command report_command = {
 		    "  memfault report app.mf --by stack --figure peak\n"
 		    "  memfault report app.mf --from 10s --to 20s --figure new\n"
 		    "  memfault report app.mf --format pprof -o app.pb.gz\n"
+		    "  memfault report app.mf --format html -o app.html\n"
 		    "\n--by:     function, stack, label, mapping, thread, process, file, offset,\n"
 		    "          mapper, committer, releaser\n"
 		    "--figure: resident, peak, touched, churn, copied, lazy, huge;\n"

@@ -2,6 +2,8 @@
 
 /* The usual vm.mmap_min_addr. */
 #define LOWEST_ADDRESS (64 * KIB)
+/* A 64-bit space is nearly all free, so up to this many gaps are left out of a picture. */
+#define GAPS_SKIPPED 7
 
 /* The stack is at the top, so the highest mapping shows which kind of address space it is. */
 static uint64_t find_top(uint64_t highest)
@@ -82,6 +84,25 @@ void space_build(struct space *space, const struct inventory *inventory)
 	extend(space, space->end, STATE_FREE);
 	array_for_each(block, &space->blocks)
 		tally(&space->tallies[block->state], block);
+}
+
+uint64_t space_skipping_size(const struct space *space)
+{
+	uint64_t widest[GAPS_SKIPPED + 1] = { 0 };
+
+	if (space->end <= 4 * GIB)
+		return UINT64_MAX;
+	array_for_each(block, &space->blocks) {
+		uint64_t size = block->state == STATE_FREE ? block->end - block->start : 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(widest); i++) {
+			uint64_t smaller = MIN(size, widest[i]);
+
+			widest[i] = MAX(size, widest[i]);
+			size = smaller;
+		}
+	}
+	return MAX(widest[GAPS_SKIPPED] + 1, SPACE_LARGE_BYTES);
 }
 
 void space_free(struct space *space)

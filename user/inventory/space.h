@@ -42,4 +42,6 @@ struct space {
 };
 
 void space_build(struct space *space, const struct inventory *inventory);
+/* The size from which a free block is left out of a picture. */
+uint64_t space_skipping_size(const struct space *space);
 void space_free(struct space *space);

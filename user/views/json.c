@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/util.h"
 
 static void begin_value(struct json *json, const char *key)
 {
@@ -126,4 +127,23 @@ void json_address(struct json *json, const char *key, uint64_t address)
 	fputs_unlocked("\"0x", json->out);
 	write_digits(json, address, 16);
 	putc_unlocked('"', json->out);
+}
+
+struct json *json_text_begin(struct json_text *text)
+{
+	text->json = (struct json){ .out = must_open_memstream(&text->bytes, &text->size) };
+	return &text->json;
+}
+
+char *json_text_end(struct json_text *text)
+{
+	bool failed = ferror(text->json.out);
+
+	return must_have(fclose(text->json.out) || failed ? NULL : text->bytes);
+}
+
+void json_verbatim(struct json *json, const char *key, const char *value)
+{
+	begin_value(json, key);
+	fputs_unlocked(value, json->out);
 }

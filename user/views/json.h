@@ -28,3 +28,15 @@ void json_double(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);
 /* A hex string, since an address does not fit a JavaScript number. */
 void json_address(struct json *json, const char *key, uint64_t address);
+
+/* A value written to memory, to be measured or kept, and then passed to json_verbatim(). */
+struct json_text {
+	struct json json;
+	char *bytes;
+	size_t size;
+};
+
+struct json *json_text_begin(struct json_text *text);
+/* For the caller to free. */
+char *json_text_end(struct json_text *text);
+void json_verbatim(struct json *json, const char *key, const char *value);

@@ -9,8 +9,6 @@
 #define ROW_CELLS 64ULL
 #define ROWS_32_BIT 16
 #define ROWS_A_STRETCH 4
-/* A 64-bit space is nearly all free, so up to this many of its widest gaps are left out. */
-#define GAPS_SKIPPED 7
 
 static const char *const state_names[STATE_COUNT] = { "free", "reserved", "committed", "resident" };
 static const char *const size_names[BLOCK_SIZES] = { "small", "medium", "large" };
@@ -60,31 +58,12 @@ static void draw(const struct output *output, const struct block *first, const s
 	}
 }
 
-/* The size from which a free block is left out of the picture. */
-static uint64_t skipping_size(const struct space *space)
-{
-	uint64_t widest[GAPS_SKIPPED + 1] = { 0 };
-
-	array_for_each(block, &space->blocks) {
-		uint64_t size = block->state == STATE_FREE ? block_bytes(block) : 0;
-
-		for (size_t i = 0; i < ARRAY_SIZE(widest); i++) {
-			uint64_t smaller = MIN(size, widest[i]);
-
-			widest[i] = MAX(size, widest[i]);
-			size = smaller;
-		}
-	}
-	return MAX(widest[GAPS_SKIPPED] + 1, SPACE_LARGE_BYTES);
-}
-
 static void write_picture(const struct output *output, const struct space *space,
 			  uint64_t page_size)
 {
 	const struct block *first = space->blocks.items, *last = first + space->blocks.count - 1;
-	bool narrow = space->end <= 4 * GIB;
-	uint64_t skipped = narrow ? UINT64_MAX : skipping_size(space);
-	uint64_t rows = narrow ? ROWS_32_BIT : ROWS_A_STRETCH;
+	uint64_t skipped = space_skipping_size(space);
+	uint64_t rows = space->end <= 4 * GIB ? ROWS_32_BIT : ROWS_A_STRETCH;
 
 	array_for_each(block, &space->blocks) {
 		if (block->state != STATE_FREE || block_bytes(block) < skipped)

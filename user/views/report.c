@@ -3,7 +3,7 @@
 #include "base/diag.h"
 
 static const struct report_format *const formats[] = {
-	&report_text, &report_json, &report_folded, &report_pprof, &report_chrome,
+	&report_text, &report_json, &report_folded, &report_pprof, &report_chrome, &report_html,
 };
 
 const struct report_format *report_find_format(const char *name)

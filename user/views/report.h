@@ -9,13 +9,14 @@ struct report {
 	struct output *output;
 	const char *path; /* of the recording */
 	struct model *model;
-	const struct analysis *analysis;
+	struct analysis *analysis;
 	const struct grouping *grouping;
 	enum measure figure; /* what rows are sorted by, or weigh */
 	uint64_t top;	     /* how many rows; 0: the format decides */
 	uint64_t from_ns;
-	bool tailored; /* the user chose the grouping or the figure */
-	bool windowed; /* ...or the times */
+	const char *label; /* only pages with this label count; or NULL */
+	bool tailored;	   /* the user chose the grouping or the figure */
+	bool windowed;	   /* ...or the times */
 	bool verbose;
 	void *state; /* the format's own */
 
@@ -35,7 +36,7 @@ struct report_format {
 };
 
 extern const struct report_format report_text, report_json, report_folded, report_pprof,
-	report_chrome;
+	report_chrome, report_html;
 
 /* Or NULL. */
 const struct report_format *report_find_format(const char *name);

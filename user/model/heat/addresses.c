@@ -131,7 +131,7 @@ static void spread(struct heat_addresses *addresses, const struct change *change
 			(uint64_t)((unsigned __int128)value * (last + 1 - start) / (end - start));
 
 		grid_add(addresses->grid, grid_row(addresses->grid, key_of(band, chunk)),
-			 change->time_ns, share);
+			 change->time_ns - addresses->options.from_ns, share);
 		value -= share;
 		start = last + 1;
 	}
@@ -167,7 +167,7 @@ static void take_change(void *context, const struct change *change)
 		addresses->process = change->process;
 	if (!change->process || change->process != addresses->process)
 		return;
-	if (change->type == CHANGE_PAGES) {
+	if (change->type == CHANGE_PAGES && change->time_ns >= addresses->options.from_ns) {
 		take_pages(addresses, change);
 	} else if (change->type == CHANGE_PROCESS && change->step == PROCESS_EXEC) {
 		grid_free(addresses->grid); /* the old image's addresses mean nothing in the new */

@@ -235,7 +235,8 @@ static void finish_picture(struct heatmap *heatmap)
 void heat_picture(const struct heat *heat, size_t most_rows, size_t most_columns,
 		  struct heatmap *heatmap)
 {
-	uint64_t end_ns = heat->addresses ? model_now(heat->model) + 1 : heat->end_ns;
+	uint64_t now = MAX(model_now(heat->model), heat->options.from_ns);
+	uint64_t end_ns = heat->addresses ? now - heat->options.from_ns + 1 : heat->end_ns;
 
 	*heatmap = (struct heatmap){
 		.view = heat->options.view,

@@ -18,7 +18,8 @@ struct heat_options {
 	enum heat_figure figure;
 	enum actor_kind actors;
 	uint64_t interval_ns; /* the narrowest column; 0: as captured */
-	uint32_t pid;	      /* only this process; 0: all, or by address the first */
+	uint64_t from_ns; /* by address: earlier changes are left out, and times count from it */
+	uint32_t pid;	  /* only this process; 0: all, or by address the first */
 };
 
 struct heatmap {

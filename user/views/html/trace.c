@@ -1,0 +1,93 @@
+#include "views/html/trace.h"
+
+#include "base/text.h"
+#include "views/html/breakdown.h"
+
+/* As many as the page has colours. */
+#define LABELS_NAMED 7
+
+static uint32_t place_by_label(struct breakdown *breakdown, const struct model *model UNUSED,
+			       const struct cell *cell)
+{
+	return breakdown_part(breakdown, BREAKDOWN_ROOT, cell->key.label, "", 0);
+}
+
+static uint32_t place_by_mapping(struct breakdown *breakdown, const struct model *model,
+				 const struct cell *cell)
+{
+	return breakdown_part(breakdown, BREAKDOWN_ROOT,
+			      cell->place.id ? grouping_file_name(model, cell) : "no known mapping",
+			      "", grouping_find("mapping")->identity(cell));
+}
+
+/* Where there are several processes, their commands come first. Direct recursion is one frame. */
+static uint32_t place_by_code(struct breakdown *breakdown, const struct model *model,
+			      const struct cell *cell, const char *grouping)
+{
+	struct code code = grouping_find(grouping)->code(cell);
+	const struct stack_event *stack = code_frames(model, code);
+	uint32_t part = BREAKDOWN_ROOT;
+	char *caller = NULL;
+
+	if (model_next_process(model, model_next_process(model, NULL)))
+		part = breakdown_part(breakdown, part, cell->process->comm, "", 0);
+	if (!stack || stack->cut)
+		part = breakdown_part(breakdown, part, stack ? CODE_CUT_NAME : code_absence(code),
+				      "", 0);
+	for (uint32_t i = stack ? stack->depth : 0; i-- > 0;) {
+		const struct frame_event *frame = code_frame(model, stack->frames[i]);
+		char *name = code_frame_name(frame);
+
+		if (!caller || strcmp(name, caller) != 0)
+			part = breakdown_part(
+				breakdown, part, name,
+				frame->module ? text_basename(frame->module) : "generated code", 0);
+		free(caller);
+		caller = name;
+	}
+	free(caller);
+	return part;
+}
+
+static uint32_t place_by_toucher(struct breakdown *breakdown, const struct model *model,
+				 const struct cell *cell)
+{
+	return place_by_code(breakdown, model, cell, "stack");
+}
+
+static uint32_t place_by_mapper(struct breakdown *breakdown, const struct model *model,
+				const struct cell *cell)
+{
+	return place_by_code(breakdown, model, cell, "mapper");
+}
+
+static void write_peaks(struct json *json, const struct history_result *history, uint64_t page_size)
+{
+	json_open_array(json, "peakPages");
+	for (size_t i = 1; i < history->slices.count; i++)
+		json_uint(json, NULL, history->slices.items[i].peak / page_size);
+	json_close_array(json);
+	json_open_array(json, "peakNs");
+	for (size_t i = 1; i < history->slices.count; i++)
+		json_uint(json, NULL, history->slices.items[i].peak_ns);
+	json_close_array(json);
+}
+
+void html_write_trace(struct json *json, const struct report *report,
+		      const struct history_result *history)
+{
+	static const struct breakdown_plan plans[] = {
+		{ "labels", place_by_label, LABELS_NAMED, 256 * KIB },
+		{ "mappings", place_by_mapping, 2000, 512 * KIB, .mappings = true },
+		/* These two need stacks. */
+		{ "touchers", place_by_toucher, 16000, 1280 * KIB },
+		{ "mappers", place_by_mapper, 8000, 512 * KIB },
+	};
+
+	json_open_object(json, "trace");
+	json_uint(json, "sliceNs", history->slice_ns);
+	write_peaks(json, history, model_page_size(report->model));
+	for (size_t i = 0; i < ARRAY_SIZE(plans) - (report->result->has_stacks ? 0 : 2); i++)
+		breakdown_write(json, &plans[i], report->result, history, report->label);
+	json_close_object(json);
+}
