@@ -247,7 +247,7 @@ void terminal_fill_line(enum style style)
 
 void terminal_heat(int level)
 {
-	char character[] = { level < 0 ? ' ' : heat_character(level), '\0' };
+	char character[] = { (char)(level < 0 ? ' ' : heat_character(level)), '\0' };
 
 	terminal_put(level < 0 ? STYLE_PLAIN : STYLE_HEAT + level,
 		     level >= 0 && is_coloured() ? terminal_glyph("▇", character) : character);
