@@ -10,7 +10,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IN_GUEST, MEMFAULT, Process, Tracer, User, Workload, program  # noqa: E402
+from harness import (BUILD, IN_GUEST, MEMFAULT, Process, Tracer, User, Workload,  # noqa: E402
+                     program)
 from harness.stage import Stage  # noqa: E402
 
 
@@ -19,6 +20,7 @@ def pytest_configure():
     for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER", "NO_COLOR", "MEMFAULT_BTF"):
         os.environ.pop(name, None)
     os.environ.update(LC_ALL="C.UTF-8", TERM="xterm-256color")
+    os.environ["PATH"] += f":{BUILD}/tools/usr/bin"  # what scripts/bootstrap unpacks
 
 
 def pytest_sessionstart(session):

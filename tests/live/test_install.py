@@ -23,7 +23,7 @@ def delivered(tmp_path_factory):
     copy = folder / "source"
     # Its objects come along, with their times, so that little is compiled again.
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(
-        ".git", "tests", "sanitized", "lint", "fuzz", "pycache", "node_modules"))
+        ".git", "tests", "sanitized", "lint", "fuzz", "pycache", "tools"))
     for prefix, goals in ("kept", ["install", "deb"]), ("removed", ["install", "uninstall"]):
         call("make", "-C", copy, "-j1", f"DESTDIR={folder}/{prefix} here", "PREFIX=/opt", *goals)
     shutil.move(next((copy / "build").glob("memfault_*.deb")), folder / "memfault.deb")
