@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (GIB, KIB, MIB, PAGE, Workload, assert_one_line, freeze, memfault,
+from harness import (GIB, KIB, MEMFAULT, MIB, PAGE, Workload, assert_one_line, freeze, memfault,
                      parse_json_lines, program, read_smaps, wait_until)
 from harness.linux import (MADV_FREE, MADV_PAGEOUT, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED,
                            PR_SET_NAME, PROT_NONE, PROT_READ)
@@ -308,3 +308,27 @@ def test_partial_text_says_what_is_missing(saved):
     records, _ = read_saved(re.sub(r"(?m)^(Pss\w*|LazyFree|VmFlags):.*\n", "", smaps))
     assert process(records)["resident_bytes"] == whole["resident_bytes"]
     assert "pss_bytes" not in process(records)
+
+
+def test_a_trace_shows_labels_and_filters_by_them(trace, spawn):
+    tracer = trace("--label", "malloc", "--", program("arenas"))
+    blocks = [int(tracer.read_line().split()[-1]) for _ in range(5)]
+    records = tracer.stop()
+
+    assert records.resident().values("label") == {"malloc"}
+    assert len(records.resident().values("detail") - {"main arena", "large blocks"}) == 4
+    assert all(records.resident(block, 1) for block in blocks)
+
+    text = spawn(MEMFAULT, "--", program("arenas"))
+    text.read_until("malloc arena 0x")
+    assert re.search(r"resident: \S+ MiB malloc, ", text.finish().stdout)
+
+
+def test_what_was_there_at_attach_gets_its_label(arenas, tmp_path):
+    target, workers, _ = arenas
+    assert memfault("record", "-o", tmp_path / "a", "-d", "200ms", "-p", target.pid).returncode == 0
+    report = parse_json_lines(memfault("report", "--json", "--by", "label", tmp_path / "a").stdout)
+    [row] = report.where(type="row", name="malloc")
+
+    assert row["resident_bytes"] == row["peak_bytes"] >= 68 * MIB
+    assert at(workers[0][1], tmp_path / "a")["tid"] == workers[0][0]

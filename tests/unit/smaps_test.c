@@ -1,14 +1,11 @@
 #include <errno.h>
 #include <iconv.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "proc/smaps.h"
-
-#include <cmocka.h>
+#include "unit.h"
 
 #define PATH "/opt/my app/caf\xc3\xa9 \xf0\x9f\x98\x80.so (deleted)"
 #define FIRST                                                   \

@@ -68,6 +68,8 @@ static const struct option_spec filter_specs[] = {
 	  "only what these threads do" },
 	{ "mapping", 'm', "TEXT", option_text, offsetof(struct trace_options, filter.mapping),
 	  "only mappings with TEXT in their name, or '#31'" },
+	{ "label", 'l', "NAME", option_text, offsetof(struct trace_options, filter.label),
+	  "only memory with this label: stack, dotnet.objects" },
 	{ "address", 0, "A[-B]", parse_addresses, offsetof(struct trace_options, filter.addresses),
 	  "only this address or range" },
 	{ "events", 'e', "WORDS", parse_events, offsetof(struct trace_options, filter.tags),

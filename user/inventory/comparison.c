@@ -218,7 +218,7 @@ void comparison_make(struct comparison *comparison, const struct source *before,
 
 		if (trace)
 			comparison->total.peak[side] = trace->totals.of[MEASURE_PEAK];
-		if (!comparison->has_peak_parts)
+		if (!trace || !before->trace || !after->trace)
 			continue;
 		comparison->total.resident[side] = trace->totals.of[MEASURE_RESIDENT];
 		add_traced_labels(&labels, side, trace);

@@ -26,12 +26,13 @@ static bool same_permissions(const struct item *a, const struct item *b)
 static span_list find_spans(const struct inventory *inventory)
 {
 	span_list spans = { 0 };
+	struct span *span = NULL;
 
 	array_for_each(item, &inventory->items) {
 		uint64_t resident = item->amounts.bytes[FIGURE_RESIDENT];
-		struct span *span = item->start == item->area_start ? array_push(&spans)
-								    : &spans.items[spans.count - 1];
 
+		if (!span || item->start == item->area_start)
+			span = array_push(&spans);
 		if (!span->item || resident > span->item->amounts.bytes[FIGURE_RESIDENT])
 			span->item = item;
 		span->start = item->area_start;
@@ -87,8 +88,8 @@ static enum fate judge(const struct area_change *change, const struct span *befo
 {
 	int64_t growth = comparison_change(change->size);
 
-	if (!change->areas[BEFORE] || !change->areas[AFTER])
-		return change->areas[AFTER] ? FATE_NEW : FATE_GONE;
+	if (!before || !change->areas[AFTER])
+		return before ? FATE_GONE : FATE_NEW;
 	if (change->areas[BEFORE] != change->areas[AFTER])
 		return change->areas[AFTER] > change->areas[BEFORE] ? FATE_SPLIT : FATE_MERGED;
 	if (!growth && !same_permissions(before->item, change->item))

@@ -84,12 +84,11 @@ static void share_out(struct item *items, size_t count, const struct figures *fi
 		uint64_t weight =
 			by_pages ? items[i].amounts.bytes[basis] : items[i].end - items[i].start;
 		uint64_t *rest = by_pages ? &pages : &size;
-		uint64_t share =
-			weight == *rest
-				? left
-				: (uint64_t)((unsigned __int128)(left / unit) * weight / *rest) *
-					  unit;
+		uint64_t share = left;
 
+		if (weight < *rest)
+			share = (uint64_t)((unsigned __int128)(left / unit) * weight / *rest) *
+				unit;
 		items[i].amounts.bytes[figure] = share;
 		left -= share;
 		*rest -= weight;

@@ -270,7 +270,7 @@ static void area_json(struct json *json, const struct comparison *comparison,
 	json_uint(json, "pid", change->pid);
 	json_address(json, "start", change->start);
 	json_address(json, "end", change->end);
-	json_string(json, "permissions", words_permissions(change->item->flags));
+	json_string(json, "perms", words_permissions(change->item->flags));
 	json_string(json, "name", change->item->name);
 	label_json(json, &change->item->label);
 	pair_json(json, "areas", (uint64_t[]){ change->areas[BEFORE], change->areas[AFTER] });

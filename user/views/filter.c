@@ -1,6 +1,7 @@
 #include "views/filter.h"
 
 #include "base/units.h"
+#include "model/annotations.h"
 #include "views/words.h"
 
 enum tag {
@@ -82,6 +83,16 @@ static bool passes_mapping(const char *wanted, const struct model *model, const 
 	       strstr(words_area(model, area), wanted);
 }
 
+static bool passes_label(const char *wanted, const struct model *model, const struct change *change)
+{
+	if (!wanted || !change->area)
+		return !wanted;
+	return label_matches(annotations_label(model, change->process, change->area, change->start,
+					       &(uint64_t){ 0 })
+				     .name,
+			     wanted);
+}
+
 bool filter_passes(const struct filter *filter, const struct model *model,
 		   const struct change *change)
 {
@@ -91,6 +102,7 @@ bool filter_passes(const struct filter *filter, const struct model *model,
 		return true;
 	return passes_thread(filter, change->origin.tid) &&
 	       passes_mapping(filter->mapping, model, change->area) &&
+	       passes_label(filter->label, model, change) &&
 	       (!range->end || (change->start < range->end && change->end > range->start)) &&
 	       (!filter->tags || filter->tags & tags_of(change));
 }

@@ -12,6 +12,7 @@ struct filter {
 	const uint32_t *tids;
 	size_t tid_count;
 	const char *mapping; /* part of its name, or "#31" */
+	const char *label;
 	struct address_range addresses;
 	uint64_t tags; /* any one of them */
 };

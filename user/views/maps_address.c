@@ -232,7 +232,7 @@ void maps_write_address_json(const struct output *output, const struct inventory
 		json_address(&json, "start", item->area_start);
 		json_address(&json, "end", item->area_end);
 		json_uint(&json, "offset", address - item->area_start);
-		json_string(&json, "permissions", words_permissions(item->flags));
+		json_string(&json, "perms", words_permissions(item->flags));
 		json_string(&json, "name", item->name);
 		if (*item->name == '/')
 			json_uint(&json, "file_offset", item->file_offset + address - item->start);

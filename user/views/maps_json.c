@@ -85,7 +85,7 @@ static void write_item(struct json *json, const struct inventory *inventory,
 	open_record(json, "mapping", inventory);
 	json_address(json, "start", item->start);
 	json_address(json, "end", item->end);
-	json_string(json, "permissions", words_permissions(item->flags));
+	json_string(json, "perms", words_permissions(item->flags));
 	json_string(json, "name", item->name);
 	json_uint(json, "file_offset", item->file_offset);
 	label_json(json, &item->label);

@@ -11,6 +11,9 @@
 /* Beyond a burst of this size and then this rate, lines fold across mappings and threads. */
 #define BURST_LINES 1000
 #define LINES_PER_S 200
+/* Even then, a few changes this large keep lines of their own. */
+#define LARGE_BYTES (64 * MIB)
+#define LARGE_LINES 4
 
 struct trace_text {
 	const struct model *model;
@@ -21,7 +24,7 @@ struct trace_text {
 	struct table latest;	 /* process and mapping to 1 + the index of their latest line */
 	struct table open_calls; /* tid to 1 + the index of its call's line, or 0 once printed */
 	uint64_t changes, flushed_ns;
-	size_t allowance;
+	size_t allowance, large_lines;
 	bool has_header;
 };
 
@@ -146,7 +149,8 @@ static struct line *line_for(struct trace_text *text, const struct change *chang
 	struct line_key key = key_of(change);
 	struct line *line = find_line(text, &key, change);
 
-	if (!line && text->lines.count >= text->allowance) {
+	if (!line && text->lines.count >= text->allowance &&
+	    (change->end - change->start < LARGE_BYTES || text->large_lines++ >= LARGE_LINES)) {
 		key.process = key.mapping = key.origin.tid = key.origin.stack = 0;
 		line = find_line(text, &key, change);
 	}
@@ -299,7 +303,7 @@ static int compare_lines(const void *a, const void *b)
 
 static void forget_lines(struct trace_text *text)
 {
-	text->lines.count = 0;
+	text->lines.count = text->large_lines = 0;
 	table_free(&text->latest);
 	table_for_each(open, &text->open_calls)
 		open->number = 0;
@@ -319,10 +323,17 @@ size_t trace_text_take(struct trace_text *text, const struct line **lines)
 static void update_label(const struct model *model, struct line *line)
 {
 	const struct process *process = model_process(model, line->key.process);
-	const struct area *area = process ? layout_at(process->layout, line->start) : NULL;
+	uint64_t middle = line->start + (line->end - line->start) / 2;
+	const struct area *area = process ? layout_at(process->layout, middle) : NULL;
 
-	if (area && area->mapping->id == line->key.mapping)
-		line->label = annotations_across(process, line->start, line->end);
+	if (!area || area->mapping->id != line->key.mapping)
+		return;
+	line->label = annotations_across(process, line->start, line->end);
+	/* Whoever wants an aligned reserve maps more, and unmaps the ends. */
+	if (!line->label.name && line->traits & LINE_MAPPED) {
+		line->label = annotations_across(process, middle, middle + 1);
+		line->label.detail = NULL;
+	}
 }
 
 void trace_text_flush(struct trace_text *text)
