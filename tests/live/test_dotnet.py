@@ -1,6 +1,8 @@
 """A real ASP.NET program, held to what the runtime itself says and to smaps."""
 import os
+import re
 import signal
+import time
 import urllib.request
 from pathlib import Path
 
@@ -147,6 +149,27 @@ def test_a_trace_labels_the_page_as_it_comes(trace, command, tmp_path):
     assert labels["dotnet.objects"]["reserved_bytes"] > 2 * GIB
 
 
+def test_a_trace_shows_the_reserve_the_commit_and_the_page(serve, tmp_path):
+    path = tmp_path / "lines"
+    tracer, service = serve(MEMFAULT, "--stacks", "-o", path, "--")
+    for request in "small", "allocate", "write":
+        # Start-up has used up the allowance of lines, and they fold until a pause renews it.
+        time.sleep(1)
+        service.get(request)
+    wait_until(lambda: "Arrays::Write" in path.read_text(), "the line of the write")
+    os.kill(service.pid, signal.SIGKILL)
+    tracer.finish()
+    # Each is a line and the stack under it.
+    entries = re.split(r"\n(?= *\d+\.\d{3}s )", path.read_text())
+
+    def index(pattern):
+        return next(i for i, entry in enumerate(entries) if re.search(pattern, entry, re.S))
+
+    assert (index(r"mmap +#\d+ anon ---p \d+ GiB")
+            < index(r"mprotect[^\n]* rw-p [^\n]*GiB[^\n]*dotnet\.objects.*Arrays::Allocate")
+            < index(r"write [^\n]*dotnet\.objects heap \d+ large[^\n]*\n[^\n]*\n +Arrays::Write"))
+
+
 def test_the_array_is_blamed_on_its_methods(serve, tmp_path):
     path = tmp_path / "recording"
     recorder, service = serve(MEMFAULT, "record", "-o", path, "--")
@@ -158,8 +181,8 @@ def test_the_array_is_blamed_on_its_methods(serve, tmp_path):
     page = at(address, path)
 
     assert (page["label"], page["detail"].split()[-1]) == ("dotnet.objects", "large")
-    assert "Arrays::Write" in page["touched"]["stack"][0]
-    assert any("Arrays::Allocate" in frame for frame in page["committed"]["stack"])
+    assert page["touched"]["stack"][0] == "Arrays::Write"
+    assert "Arrays::Allocate" in page["committed"]["stack"]
     assert (page["offset"] // MIB, (page["end"] - page["start"]) // MIB) == (512, 1024)
     committers = report(path, "--label", "dotnet.objects", "--by", "committer")
     assert any("Arrays::Allocate" in row["name"] for row in committers)

@@ -122,15 +122,25 @@ bool code_is_go_between(const struct frame_event *frame)
 		"xrealloc", "mmap",   "munmap",	 "madvise", NULL,
 	};
 	static const char *const families[] = {
-		"operator new", "operator delete", "_int_",	     "__mem",	    "__libc_",
-		"std::",	"__gnu_cxx::",	   "alloc::",	     "<alloc::",    "core::",
-		"__rust_",	"__rdl_",	   "runtime.malloc", "runtime.mem", NULL,
+		"operator new",
+		"operator delete",
+		"_int_",
+		"__mem",
+		"__libc_",
+		"std::",
+		"__gnu_cxx::",
+		"alloc::",
+		"<alloc::",
+		"core::",
+		"__rust_",
+		"__rdl_",
+		"runtime.malloc",
+		"runtime.mem",
+		"System.",
+		"dynamicClass::IL_STUB_",
+		NULL,
 	};
 
-	/* A .NET method's name has its assembly in the middle. */
-	if (frame->function && (strstr(frame->function, " [System.Private.CoreLib] ") ||
-				strstr(frame->function, "::IL_STUB_")))
-		return true;
 	return (frame->module && begins_with_any(text_basename(frame->module), modules)) ||
 	       equals_any(frame->function, functions) || begins_with_any(frame->function, families);
 }

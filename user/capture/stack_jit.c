@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
+#include "symbols/dotnet_method.h"
 #include "symbols/jit_files.h"
 
 #define QUICK_READ (256 * KIB)
@@ -74,11 +75,15 @@ void stack_jit_free(struct stack_jit *jit)
 	free(jit);
 }
 
-static void send(struct stack_jit *jit, const struct frame_event *frame)
+static void send(struct stack_jit *jit, const struct frame_event *given)
 {
+	struct frame_event frame = *given;
+	char buffer[JIT_NAME_MAX];
+
+	frame.function = dotnet_method_shorten(frame.function, buffer);
 	model_apply(jit->model, &(struct event){ .type = EVENT_FRAME,
 						 .time_ns = model_now(jit->model),
-						 .frame = *frame });
+						 .frame = frame });
 }
 
 uint32_t stack_jit_frame(struct stack_jit *jit, const struct area *area, uint64_t address,

@@ -55,7 +55,7 @@ static const struct option_spec view_specs[] = {
 	  "only this label, in full: stack, malloc, dotnet" },
 	{ "top", 'n', "N", option_count, FIELD(view.top), "show N details under each label" },
 	{ "wide", 'w', NULL, option_flag, FIELD(view.wide), "show every column" },
-	{ "evidence", 0, NULL, option_flag, FIELD(view.evidence), "Say what each label rests on" },
+	{ "evidence", 0, NULL, option_flag, FIELD(view.evidence), "say what each label rests on" },
 	{ "at", 0, "ADDRESS", parse_at, FIELD(at), "tell of this address alone" },
 	{ "layout", 0, NULL, option_flag, FIELD(layout),
 	  "draw the address space, and find its gaps" },
@@ -222,7 +222,7 @@ static int run_maps(const struct command *self, int argc, char **argv)
 
 const struct command maps_command = {
 	.name = "maps",
-	.summary = "say what a process's memory is; needs no root",
+	.summary = "Say what a process's memory is; needs no root",
 	.synopsis = "[OPTIONS] -p PID[,PID...] | FILE",
 	.examples =
 		"  memfault maps -p 4242                     by label, with VIRT, RES and SHR explained\n"

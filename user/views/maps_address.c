@@ -89,9 +89,15 @@ static const char *explain_page(const struct spot *spot)
 static void write_stack(FILE *out, const struct model *model, const struct origin *origin)
 {
 	const struct stack_event *stack = code_frames(model, (struct code){ origin->stack });
-	uint32_t end = stack ? MIN(stack->depth, code_responsible(model, stack) + FRAMES_SHOWN) : 0;
+	uint32_t blamed = stack ? code_responsible(model, stack) : 0;
+	uint32_t end = stack ? MIN(stack->depth, blamed + FRAMES_SHOWN) : 0;
 
 	for (uint32_t i = 0; i < end; i++) {
+		if (i == 1 && blamed > 2) {
+			fprintf(out, "            (%u frames of libraries)\n", blamed - 1);
+			i = blamed;
+		}
+
 		char *name = code_frame_name(code_frame(model, stack->frames[i]));
 
 		fputs("            ", out);

@@ -57,9 +57,17 @@ static void write_headings(const struct sheet *sheet, const char *first, const c
 static void write_row(struct sheet *sheet, int indent, bool estimate, const char *name,
 		      const struct amounts *amounts)
 {
+	int room = sheet->name_width - indent - estimate;
+
 	sheet->estimated |= estimate;
 	fprintf(sheet->out, "%*s%s", indent, "", estimate ? "~" : "");
-	text_write_column(sheet->out, name, sheet->name_width - indent - estimate);
+	/* Names are never cut in a file or a pipe, where somebody may search for them. */
+	if (text_width(name) > room && !sheet->view->output->terminal) {
+		text_write(sheet->out, name);
+		fprintf(sheet->out, "\n%*s", sheet->name_width, "");
+	} else {
+		text_write_column(sheet->out, name, room);
+	}
 	amounts_write(sheet->out, sheet->columns, amounts);
 	fputc('\n', sheet->out);
 }
