@@ -1,4 +1,5 @@
 """`memfault top` in a real terminal, with real keys."""
+import contextlib
 import os
 import re
 import signal
@@ -121,12 +122,24 @@ def test_sorting_filtering_grouping_help_and_resizing(top, workload, spawn):
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGINT, 0),
-                                            (signal.SIGSEGV, 139), (signal.SIGABRT, 134)])
+                                            (signal.SIGSEGV, 139), (signal.SIGABRT, 134),
+                                            (signal.SIGPWR, 158), (signal.SIGRTMAX, 192)])
 def test_the_terminal_is_restored_whatever_ends_it(top, workload, number, status):
     terminal = top("-p", workload.pid)
     terminal.wait_for("COMMAND")
     os.kill(terminal.pid, number)
     assert terminal.wait_for_exit() == status
+
+
+@pytest.mark.host_only
+def test_the_terminal_is_restored_after_a_second_ctrl_c(top):
+    terminal = top("--", "sleep", 60)
+    terminal.wait_for("COMMAND")
+    terminal.press("C-c")
+    time.sleep(0.4)  # too late for an echo of the first, and within the command's second to exit
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(terminal.pid, signal.SIGINT)
+    terminal.wait_for_exit()
 
 
 @pytest.mark.host_only

@@ -13,6 +13,7 @@
 static volatile struct {
 	int fd;
 	uint64_t first_stop_ns;
+	void (*before_kill)(void);
 } catcher = { .fd = -1 };
 
 static void catch_signal(int number, siginfo_t *info, void *context UNUSED)
@@ -23,6 +24,8 @@ static void catch_signal(int number, siginfo_t *info, void *context UNUSED)
 		if (!catcher.first_stop_ns)
 			catcher.first_stop_ns = clock_now();
 		if (clock_now() - catcher.first_stop_ns > ECHO_NS) {
+			if (catcher.before_kill)
+				catcher.before_kill();
 			signal(number, SIG_DFL);
 			raise(number);
 		}
@@ -57,6 +60,11 @@ int signals_open(struct signals *signals, int extra)
 	}
 	sigprocmask(SIG_UNBLOCK, &taken, NULL);
 	return 0;
+}
+
+void signals_before_kill(void (*tidy)(void))
+{
+	catcher.before_kill = tidy;
 }
 
 int signals_next(const struct signals *signals, siginfo_t *info)

@@ -12,6 +12,8 @@ struct signals {
  * even while we are stuck writing to a full pipe. Returns 0 or -errno.
  */
 int signals_open(struct signals *signals, int extra);
+/* Has the handler call this, or nothing if it is NULL, before that second signal kills. */
+void signals_before_kill(void (*tidy)(void));
 /* The next pending signal's number, or 0. `info` may be NULL. */
 int signals_next(const struct signals *signals, siginfo_t *info);
 void signals_close(struct signals *signals);

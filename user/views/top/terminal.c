@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "views/heat_scale.h"
 
@@ -67,22 +68,31 @@ static void define_colours(void)
 			  (short)(many ? heat_xterm_colour(level) : few[level]), usual);
 }
 
-/* endwin() is not safe in a handler, but the process is lost anyway and the terminal need not be.
- */
+/* endwin() is not safe in a handler, but the process is lost and the terminal need not be. */
+static void restore_modes(void)
+{
+	if (!isendwin())
+		endwin();
+}
+
 static void die_tidily(int number)
 {
-	endwin(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): see above */
+	restore_modes();
 	raise(number);
 }
 
 static void catch_fatal_signals(void)
 {
-	static const int numbers[] = { SIGSEGV, SIGBUS,	 SIGFPE,  SIGILL,  SIGABRT, SIGTRAP,
-				       SIGSYS,	SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
+	static const int numbers[] = { SIGSEGV,	  SIGBUS,  SIGFPE,  SIGILL,  SIGABRT,  SIGTRAP,
+				       SIGSYS,	  SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM,  SIGXCPU,
+				       SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGSTKFLT };
 	struct sigaction action = { .sa_handler = die_tidily, .sa_flags = SA_RESETHAND };
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		sigaction(numbers[i], &action, NULL);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		sigaction(number, &action, NULL);
+	signals_before_kill(restore_modes);
 }
 
 static void close_at_exit(int status UNUSED, void *terminal)
