@@ -13,6 +13,7 @@ import pytest
 
 from harness import (MEMFAULT, MIB, ROOT, TIMEOUT, Workload, assert_one_line, memfault, program,
                      require, run, wait_until)
+from harness.recording import Forgery
 from harness.sums import brief_faults, join_cgroup, make_cgroup, own_faults
 
 UNIT = ROOT / "packaging" / "memfault-export.service.in"
@@ -191,6 +192,14 @@ def test_what_cannot_work_is_refused_in_one_line(export, workload, tmp_path):
     assert_one_line(refusal("--by", "process"), 2, "--by command")
     assert_one_line(refusal("--textfile", tmp_path / "no" / "file"), 1, "folder must exist")
     assert_one_line(refusal("--textfile", tmp_path / "pipe"), 1, "not a plain file")
+
+
+@pytest.mark.host_only
+def test_the_text_file_replaces_no_recording(tmp_path):
+    path = tmp_path / "app.mf"
+    path.write_bytes(recording := bytes(Forgery()))
+    assert_one_line(memfault("export", "--textfile", path, "--", "true"), 1, "is a recording")
+    assert path.read_bytes() == recording
 
 
 @pytest.mark.host_only

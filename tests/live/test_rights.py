@@ -93,6 +93,20 @@ def test_root_writes_through_no_link_of_another_users(nobody, tmp_path, writer):
 
 
 @pytest.mark.host_only
+def test_root_exports_through_its_own_link_and_not_another_users(nobody, tmp_path, workload):
+    def export_to(folder):
+        return memfault("export", "-p", workload.pid, "-d", "1ms", "-o", folder / "precious")
+
+    precious = tmp_path / "precious"
+    precious.write_text("kept")
+    assert_one_line(export_to(plant(nobody, "folder", tmp_path)), 1, "link")
+    assert precious.read_text() == "kept"
+    (tmp_path / "ours").symlink_to(tmp_path)
+    assert export_to(tmp_path / "ours").returncode == 0
+    assert "memfault_faults_total" in precious.read_text()
+
+
+@pytest.mark.host_only
 def test_root_writes_through_its_own_links_but_not_a_containers(tmp_path, workload):
     def report_to(path):
         return memfault("report", "-o", path, "recording", cwd=tmp_path)

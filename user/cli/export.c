@@ -6,6 +6,7 @@
 #include "cli/machine.h"
 #include "export/server.h"
 #include "export/textfile.h"
+#include "recording/reader.h"
 #include "views/metrics.h"
 
 #define DEFAULT_PORT "9478"
@@ -62,6 +63,8 @@ static int write_file(struct exporter *exporter, const char *page, size_t size)
 		diag_print(
 			"%s is not a plain file, and would be replaced by one; choose another --textfile",
 			path);
+	else if (err == -ELOOP && err != exporter->file_error)
+		diag_print("cannot write %s: %s", path, privilege_advice(err));
 	else if (err && err != exporter->file_error)
 		diag_print("cannot write %s: %s; its folder must exist, and be writable by %s",
 			   path, diag_reason(err),
@@ -130,6 +133,11 @@ static int export(const struct export_options *options)
 				    .finished = on_finish,
 				    .context = &exporter };
 
+	if (options->textfile && reader_recognizes(options->textfile)) {
+		diag_print("%s is a recording, and would be lost; choose another --textfile",
+			   options->textfile);
+		return EXIT_FAILURE;
+	}
 	if (!options->textfile && server_new(&exporter.server, &options->listen))
 		return EXIT_FAILURE;
 	exporter.model = model_new();
