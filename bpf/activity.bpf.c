@@ -377,8 +377,9 @@ int take_census(struct bpf_iter__task *context)
 	struct process *process = process_find(task);
 	bool launched = root && *root == ROOT_LAUNCHED;
 
+	/* A launched command starts from nothing, or it would release more than it gained. */
 	if (!process && (root ? *root != ROOT_FOUND : is_in_scope(task)))
-		process = process_add(task, shared_rss(task->mm));
+		process = process_add(task, launched ? 0 : shared_rss(task->mm));
 	if (!process)
 		return 0;
 	if (root && *root != ROOT_FOUND) {
