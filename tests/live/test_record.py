@@ -169,6 +169,18 @@ def test_the_flight_recorder_writes_when_a_child_is_killed(recorder):
     assert f"(pid {child}) was killed" in prose(path)
 
 
+@pytest.mark.host_only
+def test_root_writes_every_window_to_another_users_folder(spawn, nobody):
+    path = nobody.home / "out.mf"
+    process = spawn(MEMFAULT, "record", "--flight", "5s", "-o", path, "--", program("workload"))
+    fill(Workload(process), MIB)
+    wait_until(lambda: "keeping the last" in process.diagnostics, "the recording to begin")
+    process.send_signal(signal.SIGUSR1)
+    wait_for_files(process, 1)
+    assert process.finish().returncode == 0
+    assert totals(nobody.home / "out.mf.2")["resident_bytes"] >= MIB
+
+
 @pytest.mark.guest_only
 def test_the_flight_recorder_names_the_stack_that_filled_a_cgroup(spawn, tmp_path, cleanup):
     cgroup, path = Path("/sys/fs/cgroup/glutton"), tmp_path / "out.mf"

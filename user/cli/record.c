@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "base/privilege.h"
 #include "base/units.h"
 #include "cli/live.h"
 #include "recording/flight.h"
@@ -246,6 +247,9 @@ static int check_options(const struct command *self, struct record_options *opti
 	if (!options->flight_bytes)
 		options->flight_bytes = DEFAULT_FLIGHT_BYTES;
 	options->live.command_stdout_to_stderr = to_stdout || options->json;
+	/* Later windows go to new files, and root may have put the first in anybody's folder. */
+	if (options->window_ns && getuid() == 0 && !privilege_under_sudo())
+		options->live.keep_privileges = PRIVILEGE(CAP_DAC_OVERRIDE);
 	options->live.extra_signal = options->window_ns ? SIGUSR1 : 0;
 	return OPTIONS_PARSED;
 }
