@@ -1,6 +1,7 @@
 /* `memfault diff`: what changed between two snapshots, recordings or saved listings. */
 #include "views/diff.h"
 
+#include "cli/destination.h"
 #include "cli/options.h"
 #include "inventory/observe.h"
 
@@ -47,7 +48,7 @@ static int write_comparison(const struct diff_options *options, const struct inp
 {
 	struct comparison comparison;
 	struct output output;
-	int err = output_open(&output, options->output.path);
+	int err = destination_open(&output, options->output.path);
 
 	if (err)
 		return err;
@@ -63,6 +64,8 @@ static int compare(const struct diff_options *options, const char *const paths[S
 	struct input inputs[SIDES] = { 0 };
 	int err = 0;
 
+	for (enum side side = 0; !err && side < SIDES; side++)
+		err = destination_spare(options->output.path, paths[side]);
 	for (enum side side = 0; !err && side < SIDES; side++)
 		err = read_input(&inputs[side], paths[side], &options->pids);
 	if (!err)

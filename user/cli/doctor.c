@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "capture/checkup.h"
+#include "cli/destination.h"
 #include "cli/options.h"
 #include "views/json.h"
 
@@ -62,7 +63,7 @@ static int run(const struct command *self, int argc, char **argv)
 
 	if (status != OPTIONS_PARSED)
 		return status;
-	if (output_open(&output, options.path))
+	if (destination_open(&output, options.path))
 		return EXIT_FAILURE;
 
 	bool works = checkup_run(&checks, operands.verbose);

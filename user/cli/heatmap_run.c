@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "base/diag.h"
+#include "cli/destination.h"
 #include "cli/heatmap.h"
 #include "views/heatmap.h"
 
@@ -153,14 +154,6 @@ static int draw_live(const struct heatmap_options *options, struct output *outpu
 	return status;
 }
 
-static int open_output(struct output *output, const char *path)
-{
-	if (path && reader_recognizes(path))
-		return diag_fail(-EEXIST, "%s is a recording, and would be lost; choose another -o",
-				 path);
-	return output_open(output, path);
-}
-
 int heatmap_run(const struct heatmap_options *options)
 {
 	struct output output = { 0 };
@@ -169,7 +162,7 @@ int heatmap_run(const struct heatmap_options *options)
 
 	if (options->recording && reader_open(&reader, options->recording))
 		return EXIT_FAILURE;
-	if (open_output(&output, options->output.path))
+	if (destination_open(&output, options->output.path))
 		status = EXIT_FAILURE;
 	else if (!reader)
 		status = draw_live(options, &output);

@@ -5,6 +5,7 @@
 
 #include "base/diag.h"
 #include "base/units.h"
+#include "cli/destination.h"
 #include "cli/options.h"
 #include "inventory/observe.h"
 #include "recording/writer.h"
@@ -158,7 +159,9 @@ static int show(struct maps_options *options, struct model *model)
 	if (!err)
 		err = check_choice(options, &inventories);
 	if (!err)
-		err = output_open(&output, options->output.path);
+		err = destination_spare(options->output.path, options->path);
+	if (!err)
+		err = destination_open(&output, options->output.path);
 	if (!err) {
 		options->view.output = &output;
 		write_views(options, &inventories);

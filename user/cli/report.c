@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "cli/destination.h"
 #include "cli/heatmap.h"
 #include "recording/reader.h"
 #include "views/summary.h"
@@ -238,13 +239,7 @@ static int report_sums(const struct report_options *options, struct reader *read
 
 static int open_output(const struct report_options *options, struct output *output)
 {
-	const char *path = options->output.path;
-
-	if (path && reader_recognizes(path))
-		return diag_fail(-EEXIST, "%s is a recording, and would be lost; choose another -o",
-				 path);
-
-	int err = output_open(output, path);
+	int err = destination_open(output, options->output.path);
 
 	if (!err && options->format->binary && isatty(fileno(output->stream)))
 		return diag_fail(-EINVAL, "the %s format is binary; write it to a file with -o",

@@ -1,5 +1,6 @@
 /* memfault [trace]: live lines, then a summary. */
 #include "base/units.h"
+#include "cli/destination.h"
 #include "cli/heatmap.h"
 #include "views/summary.h"
 #include "views/trace_json.h"
@@ -84,7 +85,7 @@ static int open_views(void *context)
 {
 	struct trace *trace = context;
 	const struct trace_options *options = trace->options;
-	int err = output_open(&trace->output, options->output.path);
+	int err = destination_open(&trace->output, options->output.path);
 
 	if (err)
 		return err;

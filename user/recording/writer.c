@@ -11,10 +11,13 @@
 #include "base/privilege.h"
 #include "recording/framing.h"
 
+/* A recording shows where a process keeps its code and its stacks. */
+#define OWNER_ONLY 0600
+
 struct writer {
 	char *path;
 	int fd;
-	bool created, must_empty;
+	bool created, must_empty, must_hide;
 	uint32_t chunks;
 	int error;
 	struct packer *packer;
@@ -38,8 +41,7 @@ static int open_file(struct writer *writer, bool replace)
 {
 	struct stat status;
 
-	/* Only its owner may read it: it shows where a process keeps its code and its stacks. */
-	writer->fd = privilege_open(writer->path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	writer->fd = privilege_open(writer->path, O_WRONLY | O_CREAT | O_EXCL, OWNER_ONLY);
 	writer->created = writer->fd >= 0;
 	if (writer->fd == -EEXIST)
 		writer->fd = privilege_open(writer->path, O_WRONLY, 0);
@@ -50,6 +52,7 @@ static int open_file(struct writer *writer, bool replace)
 	if (flock(writer->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return diag_fail(-EBUSY, "another process is writing to %s; choose another path",
 				 writer->path);
+	writer->must_hide = status.st_mode & (S_IRWXG | S_IRWXO);
 	writer->must_empty = status.st_size > 0;
 	if (writer->must_empty && !replace)
 		return diag_fail(
@@ -118,6 +121,9 @@ static void begin_file(struct writer *writer)
 	header.header_crc = framing_header_crc(&header);
 	if (writer->must_empty && ftruncate(writer->fd, 0))
 		fail(writer, errno);
+	/* Another user's file, or one on a file system without modes, stays as it is. */
+	if (writer->must_hide)
+		(void)fchmod(writer->fd, OWNER_ONLY);
 	put(writer, &header, sizeof(header));
 }
 
