@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import MEMFAULT, MIB, PAGE, Workload, assert_one_line, memfault, program
+from harness import MEMFAULT, MIB, PAGE, Workload, assert_one_line, freeze, memfault, program
 from harness.linux import MADV_DONTNEED, PROT_NONE, PROT_READ, PROT_WRITE
 from harness.maps import at, diff, label, snapshot
 
@@ -97,6 +97,56 @@ def test_two_runs_by_label_and_by_stack_with_peaks(record):
     touched = at(start, a)["touched"]
     assert (touched["tid"], touched["cause"], touched["stack"][0]) == (tid, "fault", "step_store")
     assert touched["time_ns"] > 0
+
+
+@pytest.mark.host_only
+def test_what_one_side_lacks_is_no_change(workload, tmp_path):
+    def save(name):
+        return shutil.copyfile(f"/proc/{workload.pid}/{name}", tmp_path / name)
+
+    freeze(workload.pid)
+    plain, rollup, whole = save("maps"), save("smaps_rollup"), save("smaps")
+
+    text = memfault("diff", plain, whole).stdout
+    assert "No mapping changed" in text and "LABEL" not in text
+    [total] = diff(rollup, whole)
+    assert total["resident_bytes"]["change"] == 0 and "committed_bytes" not in total
+    assert "different runs" not in memfault("diff", rollup, whole).stdout
+    live = snapshot(workload.pid, tmp_path / "live")
+    assert "plainer labels" in memfault("diff", whole, live).stdout
+
+
+@pytest.mark.host_only
+def test_a_lifes_peak_is_not_compared_with_a_recordings(workload, tmp_path):
+    start, later = workload.map_small(4 * MIB), tmp_path / "later"
+    workload.store(start, 4 * MIB)
+    workload.do("munmap", start, 4 * MIB)
+    before = snapshot(workload.pid, tmp_path / "before")
+    assert memfault("record", "-o", later, "-p", workload.pid, "-d", "100ms").returncode == 0
+
+    assert "peak_bytes" in diff(before, before)[0]
+    assert "peak_bytes" not in diff(before, later)[0]
+
+
+@pytest.mark.host_only
+def test_output_replaces_no_snapshot_and_no_input(workload, tmp_path):
+    saved, text = snapshot(workload.pid, tmp_path / "a"), save_text(workload.pid, tmp_path / "b")
+    contents = saved.read_bytes(), text.read_bytes()
+
+    for arguments in (("diff", text, text, "-o", saved), ("diff", saved, text, "-o", text),
+                      ("maps", "-p", workload.pid, "-o", saved), ("maps", text, "-o", text),
+                      ("trace", "-p", workload.pid, "-d", "100ms", "-o", saved)):
+        assert_one_line(memfault(*arguments), 1, "would be lost")
+    assert (saved.read_bytes(), text.read_bytes()) == contents
+
+
+@pytest.mark.host_only
+def test_a_replaced_file_becomes_private(workload, tmp_path):
+    path = save_text(workload.pid, tmp_path / "a")
+    path.chmod(0o644)
+
+    assert memfault("maps", "-p", workload.pid, "--force", "--save", path).returncode == 0
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_refusals(workload, tmp_path):

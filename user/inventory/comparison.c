@@ -103,13 +103,14 @@ static void add_inventory(struct comparison *comparison, struct index *labels, e
 		comparison->same_process = true;
 		comparison_add_areas(comparison, inventory, twin);
 	}
-	comparison->has_resident &= amounts_have(&inventory->total, FIGURE_RESIDENT);
 	comparison->has_pages &= !twin || page_size == model_page_size(twin->model);
 	array_for_each(item, &inventory->items) {
 		uint64_t common = twin ? count_common(inventory, item, twin) : 0;
 
 		comparison->has_pages &= item->scanned;
-		add_item(find(labels, item->label.name, item->label.name), side, item, common);
+		if (comparison->has_areas)
+			add_item(find(labels, item->label.name, item->label.name), side, item,
+				 common);
 		add_item(&comparison->total, side, item, common);
 	}
 	if (!inventory->items.count) /* smaps_rollup */
@@ -201,14 +202,31 @@ static int compare_areas(const void *left, const void *right)
 	return order ? order : COMPARE(a->start, b->start);
 }
 
+/* What only one side knows must not show as a change. */
+static void find_common_ground(struct comparison *comparison)
+{
+	const struct source *const *sources = comparison->sources;
+
+	comparison->has_resident = comparison->has_pages = comparison->has_areas = true;
+	/* A snapshot has the peak of the process's whole life, and a trace that of its own span. */
+	comparison->has_peak = !sources[BEFORE]->trace == !sources[AFTER]->trace;
+	comparison->has_peak_parts = sources[BEFORE]->trace && sources[AFTER]->trace;
+	for (enum side side = 0; side < SIDES; side++) {
+		array_for_each(inventory, &sources[side]->inventories) {
+			comparison->has_resident &=
+				amounts_have(&inventory->total, FIGURE_RESIDENT);
+			comparison->has_areas &= inventory->items.count || sources[side]->trace;
+		}
+	}
+}
+
 void comparison_make(struct comparison *comparison, const struct source *before,
 		     const struct source *after)
 {
 	struct index labels = { &comparison->labels }, stacks = { &comparison->stacks };
 
-	*comparison = (struct comparison){
-		{ before, after }, .has_resident = true, true, true, before->trace && after->trace
-	};
+	*comparison = (struct comparison){ .sources = { before, after } };
+	find_common_ground(comparison);
 	for (enum side side = 0; side < SIDES; side++)
 		array_for_each(inventory, &comparison->sources[side]->inventories)
 			add_inventory(comparison, &labels, side, inventory);

@@ -52,6 +52,7 @@ struct comparison {
 	const struct source *sources[SIDES];
 	bool same_process; /* at least one is on both sides, so that addresses can be compared */
 	bool has_resident, has_pages, has_peak, has_peak_parts;
+	bool has_areas; /* neither side is smaps_rollup */
 	struct difference total;
 	/* All three have the largest change first. */
 	difference_list labels, stacks;

@@ -23,13 +23,13 @@ static bool same_permissions(const struct item *a, const struct item *b)
 	return !((a->flags ^ b->flags) & AREA_PERMISSIONS);
 }
 
-static span_list find_spans(const struct inventory *inventory)
+static span_list find_spans(const struct inventory *inventory, bool has_resident)
 {
 	span_list spans = { 0 };
 	struct span *span = NULL;
 
 	array_for_each(item, &inventory->items) {
-		uint64_t resident = item->amounts.bytes[FIGURE_RESIDENT];
+		uint64_t resident = has_resident ? item->amounts.bytes[FIGURE_RESIDENT] : 0;
 
 		if (!span || item->start == item->area_start)
 			span = array_push(&spans);
@@ -103,7 +103,8 @@ static enum fate judge(const struct area_change *change, const struct span *befo
 void comparison_add_areas(struct comparison *comparison, const struct inventory *before,
 			  const struct inventory *after)
 {
-	span_list olds = find_spans(before), news = find_spans(after);
+	span_list olds = find_spans(before, comparison->has_resident);
+	span_list news = find_spans(after, comparison->has_resident);
 	/* One for each old area, then one for each new area that comes from none. */
 	struct area_change *changes = must_alloc(olds.count + news.count, sizeof(*changes));
 	size_t count = olds.count, cursor = 0;

@@ -35,6 +35,11 @@ static void write_pair(const struct output *output, const uint64_t sizes[SIDES])
 	write_change(output, sizes);
 }
 
+static bool is_saved_text(const struct source *source)
+{
+	return !source->trace && !source->inventories.items->process->pid;
+}
+
 static void write_source(const struct output *output, const char *letter,
 			 const struct source *source)
 {
@@ -43,9 +48,9 @@ static void write_source(const struct output *output, const char *letter,
 
 	fprintf(out, "%s  ", letter);
 	text_write(out, source->name);
-	fputs(source->trace	    ? ": a recording of "
-	      : first->process->pid ? ": a snapshot of "
-				    : ": saved text of ",
+	fputs(source->trace	      ? ": a recording of "
+	      : is_saved_text(source) ? ": saved text of "
+				      : ": a snapshot of ",
 	      out);
 	maps_write_process(output, first->process);
 	if (source->inventories.count > 1)
@@ -67,8 +72,14 @@ static void write_overview(const struct output *output, const struct comparison 
 
 	write_source(output, "A", comparison->sources[BEFORE]);
 	write_source(output, "B", comparison->sources[AFTER]);
-	if (!comparison->same_process)
+	if (!comparison->has_areas)
+		fputs("smaps_rollup has no mappings, so only the totals are compared.\n", out);
+	else if (!comparison->same_process)
 		fputs("These are different runs, so their addresses are not compared.\n", out);
+	if (comparison->has_areas &&
+	    is_saved_text(comparison->sources[BEFORE]) != is_saved_text(comparison->sources[AFTER]))
+		fputs("Saved text has plainer labels, so memory may seem to move from one to another.\n",
+		      out);
 	fprintf(out, "\n%s%20s%10s%11s%s\n", output_colour(output, COLOUR_BOLD), "A", "B", "CHANGE",
 		output_colour(output, COLOUR_RESET));
 	if (comparison->has_resident)
@@ -85,8 +96,9 @@ static void write_overview(const struct output *output, const struct comparison 
 
 static bool has_changed(const struct comparison *comparison, const struct difference *row)
 {
-	return comparison_change(row->resident) || comparison_change(row->committed) ||
-	       comparison_change(row->peak) || (comparison->has_pages && row->arrived);
+	return (comparison->has_resident && comparison_change(row->resident)) ||
+	       comparison_change(row->committed) || comparison_change(row->peak) ||
+	       (comparison->has_pages && row->arrived);
 }
 
 static void write_callers(const struct output *output, const struct difference *row, int indent)
@@ -283,7 +295,7 @@ static void area_json(struct json *json, const struct comparison *comparison,
 void diff_write_json(const struct output *output, const struct comparison *comparison, uint64_t top)
 {
 	struct columns columns = { comparison->has_resident, comparison->has_pages,
-				   comparison->has_peak, true };
+				   comparison->has_peak, comparison->has_areas };
 	struct json json = { .out = output->stream };
 
 	top = top ? top : UINT64_MAX;
