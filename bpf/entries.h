@@ -10,6 +10,7 @@
 
 /* Bits above these may hold a memory encryption key. */
 #define PHYSICAL_BITS 46
+#define OLD_PAGES_MAY_FAULT false
 
 #define PTE_PRESENT (1ULL << 0)
 #define PTE_WRITE (1ULL << 1)
@@ -50,6 +51,8 @@ static __always_inline __u64 swap_offset(__u64 entry)
 #else
 
 #define PHYSICAL_BITS 48
+/* Before Armv8.1 it takes a fault to set the access flag. */
+#define OLD_PAGES_MAY_FAULT true
 
 #define PTE_PRESENT (1ULL << 0)
 #define PTE_WRITE (1ULL << 51)

@@ -1,7 +1,7 @@
 /* Walks the current thread's user stack with the rules that the reader has taught us so far. */
 #pragma once
 
-#include "ring.h"
+#include "pages.h"
 #include "stack_layout.h"
 #include "unwind_step.h"
 
@@ -75,6 +75,28 @@ static __always_inline __u64 to_page_end(__u64 address)
 	return SMALLEST_PAGE - address % SMALLEST_PAGE;
 }
 
+/* Where the kernel maps an ordinary small page of the current process, or 0. */
+__noinline __u64 kernel_address_of(__u64 address)
+{
+	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	__u64 table = address < mm->task_size ? walk_to(address_of(mm->pgd), address).table : 0;
+	__u64 entry = table ? read_kernel_word(table_slot(table, address, page_shift)) : 0;
+
+	if ((entry & (PTE_PRESENT | PTE_SPECIAL)) != PTE_PRESENT)
+		return 0;
+	return paging.direct_map + entry_frame(entry) + address % PAGE_BYTES;
+}
+
+/* Within one page. All of a forked child's pages begin old, and we cannot take a fault. */
+static __always_inline long read_stack(void *to, __u64 size, __u64 from)
+{
+	long err = bpf_probe_read_user(to, size, (const void *)from);
+
+	if (err && OLD_PAGES_MAY_FAULT)
+		err = bpf_probe_read_kernel(to, size, (const void *)kernel_address_of(from));
+	return err;
+}
+
 static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
 {
 	__u64 offset = address - memory->start;
@@ -87,8 +109,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 		if (address < memory->top)
 			size = MIN(size, (memory->top - start + CACHE_LINE - 1) & -CACHE_LINE);
 		barrier_var(size);
-		if (size > SMALLEST_PAGE ||
-		    bpf_probe_read_user(memory->bytes, size, (const void *)start))
+		if (size > SMALLEST_PAGE || read_stack(memory->bytes, size, start))
 			return false;
 		memory->start = start;
 		memory->size = size;
@@ -245,7 +266,7 @@ static long copy_page(__u32 index, struct walk **context)
 	barrier_var(to);
 	if (size > SMALLEST_PAGE || to > sizeof(walk->tail) - SMALLEST_PAGE)
 		return STOP;
-	bpf_probe_read_user(walk->tail + to, size, (const void *)from);
+	read_stack(walk->tail + to, size, from);
 	return KEEP_GOING;
 }
 
