@@ -98,7 +98,7 @@ void decoder_feed(struct decoder *decoder, const struct record_head *head, size_
 	};
 
 	if (head->stack)
-		event.origin.stack = stacks_id(decoder->stacks, head->stack);
+		event.origin.stack = stacks_id(decoder->stacks, head->process, head->stack);
 	switch (head->type) {
 	case RECORD_STACK:
 		stacks_define(decoder->stacks, head->process, (const void *)(head + 1),

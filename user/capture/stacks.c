@@ -16,13 +16,18 @@
 #define SENT_BYTES (STACK_SENT_SLOTS * sizeof(__u64))
 #define TOKENS_KEPT (3 * STACK_SENT_SLOTS)
 
+/* One process's tokens, which are of no use once it has exited or called exec. */
+struct tokens {
+	struct table recent, older; /* to stack ids */
+};
+
 struct stacks {
 	struct model *model;
 	struct stack_frames *frames;
 	struct stack_rules rules;
 	__u64 *sent;
-	struct table tokens, older_tokens; /* to stack ids */
-	struct pool known;		   /* of struct walk; gives the ids */
+	struct table tokens; /* by process id */
+	struct pool known;   /* of struct walk; gives the ids */
 	uint64_t improved_ns;
 };
 
@@ -77,6 +82,13 @@ int stacks_new(struct stacks **result, const struct probes *probes, struct model
 	return 0;
 }
 
+static void free_tokens(struct tokens *tokens)
+{
+	table_free(&tokens->recent);
+	table_free(&tokens->older);
+	free(tokens);
+}
+
 void stacks_free(struct stacks *stacks)
 {
 	if (!stacks)
@@ -87,8 +99,9 @@ void stacks_free(struct stacks *stacks)
 	if (stacks->sent)
 		munmap(stacks->sent, SENT_BYTES);
 	array_free(&stacks->rules.doubted);
+	table_for_each(entry, &stacks->tokens)
+		free_tokens(entry->pointer);
 	table_free(&stacks->tokens);
-	table_free(&stacks->older_tokens);
 	pool_free(&stacks->known);
 	free(stacks);
 }
@@ -108,11 +121,10 @@ static uint32_t id_of(struct stacks *stacks, const struct walk *walk)
 }
 
 /* Makes the kernel define its tokens afresh. Records on their way may still use the old ones. */
-static void retire_tokens(struct stacks *stacks)
+static void retire_tokens(struct stacks *stacks, struct tokens *tokens)
 {
-	table_free(&stacks->older_tokens);
-	stacks->older_tokens = stacks->tokens;
-	stacks->tokens = (struct table){ 0 };
+	table_free(&tokens->older);
+	*tokens = (struct tokens){ .older = tokens->recent };
 	memset(stacks->sent, 0, SENT_BYTES);
 }
 
@@ -165,22 +177,37 @@ void stacks_define(struct stacks *stacks, uint32_t process, const struct stack_r
 		return;
 	walk.depth = 0;
 	walk.cut = !walk_record(stacks, owner, record, &walk);
-	if (stacks->tokens.count >= TOKENS_KEPT)
-		retire_tokens(stacks);
-	table_insert(&stacks->tokens, record->token)->number = id_of(stacks, &walk);
+
+	struct table_entry *entry = table_insert(&stacks->tokens, process);
+
+	if (!entry->pointer)
+		entry->pointer = must_alloc(1, sizeof(struct tokens));
+
+	struct tokens *tokens = entry->pointer;
+
+	if (tokens->recent.count >= TOKENS_KEPT)
+		retire_tokens(stacks, tokens);
+	table_insert(&tokens->recent, record->token)->number = id_of(stacks, &walk);
 }
 
-uint32_t stacks_id(struct stacks *stacks, uint64_t token)
+uint32_t stacks_id(struct stacks *stacks, uint32_t process, uint64_t token)
 {
-	const struct table_entry *entry = table_find(&stacks->tokens, token);
+	const struct tokens *tokens = table_pointer(&stacks->tokens, process);
+	const struct table_entry *entry = tokens ? table_find(&tokens->recent, token) : NULL;
 
-	if (!entry)
-		entry = table_find(&stacks->older_tokens, token);
+	if (tokens && !entry)
+		entry = table_find(&tokens->older, token);
 	return entry ? (uint32_t)entry->number : id_of(stacks, &(struct walk){ .cut = true });
 }
 
 void stacks_forget(struct stacks *stacks, uint32_t process)
 {
+	struct tokens *tokens = table_pointer(&stacks->tokens, process);
+
+	if (tokens) {
+		free_tokens(tokens);
+		table_remove(&stacks->tokens, process);
+	}
 	stack_frames_forget(stacks->frames, process);
 }
 

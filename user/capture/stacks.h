@@ -19,7 +19,7 @@ void stacks_free(struct stacks *stacks);
 void stacks_define(struct stacks *stacks, uint32_t process, const struct stack_record *record,
 		   size_t size);
 /* For an event's origin. A token whose definition never came gives the missing stack. */
-uint32_t stacks_id(struct stacks *stacks, uint64_t token);
+uint32_t stacks_id(struct stacks *stacks, uint32_t process, uint64_t token);
 /* Before the model is told that the process has begun, ended or replaced its image. */
 void stacks_forget(struct stacks *stacks, uint32_t process);
 

@@ -36,9 +36,12 @@ static void take_interval(void *context, const struct interval *interval)
 static void take_atlas(struct session *session)
 {
 	atlas_free(&session->atlas);
-	if (session->process)
-		atlas_make(&session->atlas, session->exact, session->process);
-	if (session->process && session->paused)
+	if (!session->process)
+		return;
+	/* No atlas holds the numbers of owners just now. */
+	model_prune(session->exact);
+	atlas_make(&session->atlas, session->exact, session->process);
+	if (session->paused)
 		atlas_make_lasting(&session->atlas);
 }
 
