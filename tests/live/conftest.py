@@ -35,6 +35,8 @@ def pytest_runtest_setup(item):
         pytest.skip("affects the whole system; 'make test-guests' runs it")
     if item.get_closest_marker("host_only") and IN_GUEST:
         pytest.skip("too slow or needless under emulation; 'make test-live' runs it")
+    if item.get_closest_marker("thorough") and IN_GUEST and "THOROUGH" not in os.environ:
+        pytest.skip("slow under emulation; 'make test-kernels' runs it")
 
 
 def pytest_unconfigure(config):

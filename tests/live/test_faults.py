@@ -208,6 +208,7 @@ def test_faults_of_every_kind_add_up_to_getrusage(target, disk_path):
         theirs = target.do("faults", 0) + target.do("faults", 1)
         return theirs, target.check().resident().total("faults")
 
-    # The first round also faults in the code that counts.
+    # The first round also faults in the code that counts, some of it between the two counts.
+    fault_in_every_way()
     (theirs_before, ours_before), (theirs, ours) = fault_in_every_way(), fault_in_every_way()
     assert ours - ours_before == theirs - theirs_before > 100

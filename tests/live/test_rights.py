@@ -30,6 +30,7 @@ def capable(nobody, cleanup):
     return with_capabilities(nobody, "bpf", "perfmon")
 
 
+@pytest.mark.thorough
 def test_two_capabilities_are_enough_to_attach_to_anybodys_process(spawn, capable, workload):
     tracer = spawn(*capable, "--json", "--stacks", "-p", workload.pid)
     first = tracer.read_line()
@@ -59,6 +60,7 @@ def test_either_capability_alone_is_refused(nobody, workload, capability):
 
 
 @pytest.mark.guest_only
+@pytest.mark.thorough
 def test_debians_default_paranoia_asks_for_cap_sys_admin(nobody, workload):
     arguments = ["--json", "-d", "100ms", "-p", workload.pid]
     assert int(PARANOIA.read_text()) == 3

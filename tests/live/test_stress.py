@@ -44,6 +44,7 @@ def counter(path, name=None):
 
 
 @each_seed
+@pytest.mark.thorough
 def test_a_race_with_forks_and_execs(trace, disk_path, seed):
     tracer = trace("--stacks", "--", *racer(disk_path, seed, 4, STEPS, "together", "exec"))
     pid = await_racer(tracer)
@@ -83,6 +84,7 @@ def test_a_race_with_khugepaged_and_ksm(trace, disk_path, seed):
 
 @pytest.mark.guest_only
 @each_seed
+@pytest.mark.thorough
 def test_a_race_with_userfaultfd(trace, disk_path, seed):
     tracer = trace("--", *racer(disk_path, seed, 3, STEPS // 2, "together", "userfault"))
     pid = await_racer(tracer)
@@ -159,6 +161,7 @@ def test_a_reused_pid_is_another_process(trace):
 
 
 @pytest.mark.guest_only
+@pytest.mark.thorough
 def test_a_stranger_with_an_ended_targets_pid_is_not_traced(trace, spawn, workload):
     doomed = spawn(program("workload"))
     pid = Workload(doomed).pid

@@ -10,7 +10,7 @@
  *   huge       with transparent huge pages
  *   exec       children exec, and a thread starts the program afresh while the others race
  *   reclaim    they also advise MADV_PAGEOUT, MADV_COLD and MADV_FREE
- *   merge      they offer their pages to KSM
+ *   merge      they offer their pages to KSM, and keep giving khugepaged work
  *   userfault  another thread serves some of their faults, through userfaultfd
  *   endless    new threads replace those that are done, and borrow at ever new addresses
  */
@@ -55,6 +55,7 @@ static int steps, file, userfault_fd;
 static bool together, huge, execs, reclaims, merges, userfaults, endless;
 static char **again; /* the arguments for starting afresh, or NULL */
 static unsigned long wandered;
+static char *field; /* for khugepaged, which wants longer areas than a race leaves in an arena */
 static pthread_barrier_t barrier;
 static __thread sigjmp_buf escape;
 
@@ -170,7 +171,11 @@ static void step(struct racer *racer)
 	char *start = somewhere(racer);
 	size_t length = (1 + below(racer, RANGE_PAGES)) * page, choice = below(racer, 100);
 
-	if (choice < 40) {
+	if (field && choice < 10) {
+		start = field + (start - racer->arena);
+		madvise(start, length, MADV_DONTNEED);
+		touch(start, length, 7 * page, true);
+	} else if (choice < 40) {
 		touch(start, length, (1 + below(racer, 3)) * page, choice < 30);
 	} else if (choice < 58) {
 		map_anew(racer, start, length);
@@ -216,6 +221,16 @@ static char *new_arena(void)
 		touch(arena, ARENA_PAGES * page / 2, page, true);
 	}
 	return arena;
+}
+
+static char *new_field(void)
+{
+	char *start = mmap(NULL, ARENA_PAGES * page, READ_WRITE, ANONYMOUS, -1, 0);
+
+	madvise(start, ARENA_PAGES * page, MADV_NOHUGEPAGE);
+	touch(start, ARENA_PAGES * page, 16 * page, true);
+	madvise(start, ARENA_PAGES * page, MADV_HUGEPAGE);
+	return start;
 }
 
 static void read_manners(int argc, char **argv)
@@ -265,6 +280,8 @@ int main(int argc, char **argv)
 	sigaction(SIGBUS, &action, NULL);
 	if (userfaults)
 		begin_serving_faults();
+	if (merges)
+		field = new_field();
 
 	pthread_barrier_init(&barrier, NULL, (unsigned int)threads);
 	for (int i = 0; i < threads; i++) {
