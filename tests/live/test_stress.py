@@ -68,6 +68,7 @@ def test_a_race_under_swap_pressure(trace, disk_path, seed):
 
 @pytest.mark.guest_only
 @each_seed
+@pytest.mark.thorough
 def test_a_race_with_khugepaged_and_ksm(trace, disk_path, seed):
     watched = [THP / "khugepaged/pages_collapsed", KSM / "pages_sharing"]
     before = [counter(path) for path in watched]
