@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define THREADS 4
@@ -39,6 +40,8 @@ int main(void)
 {
 	pthread_t thread;
 
+	/* khugepaged would change the pages between two looks, even while we are stopped. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	pthread_barrier_init(&done, NULL, THREADS + 1);
 	for (int i = 0; i < THREADS; i++)
 		pthread_create(&thread, NULL, work, blocks[i]);

@@ -62,10 +62,20 @@ static void introduce(struct labeller *labeller, const struct process *process, 
 	array_free(&tasks);
 }
 
+/* By CPU time: on a busy machine, most of the time on the clock is other processes'. */
+static int64_t time_spent(void)
+{
+	struct timespec spent;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+	return spent.tv_sec * (int64_t)NS_PER_S + spent.tv_nsec;
+}
+
 static void refresh(struct labeller *labeller, struct watch *watch, uint64_t time_ns, bool last)
 {
 	struct survey survey = { .live = true, !last, .notes = &labeller->notes, time_ns };
 	uint64_t began = clock_now();
+	int64_t spent = time_spent();
 
 	labeller->busy = true;
 	if (watch->attached)
@@ -73,7 +83,7 @@ static void refresh(struct labeller *labeller, struct watch *watch, uint64_t tim
 	survey_run(&survey, labeller->model, watch->process);
 	*watch = (struct watch){ watch->process, .moving = survey.moving,
 				 .surveyed_ns = began - labeller->zero_ns };
-	labeller->allowance_ns -= (int64_t)(clock_now() - began);
+	labeller->allowance_ns -= time_spent() - spent;
 	labeller->busy = false;
 }
 
