@@ -86,7 +86,7 @@ __noinline int sight_next(struct job *job, struct space *space)
 	return 0;
 }
 
-__noinline int sighted_flags(const struct job *job, const struct space *space)
+__noinline __u32 sighted_flags(const struct job *job, const struct space *space)
 {
 	if (!job || !space || !job->sighting.vma)
 		return 0;
@@ -94,9 +94,9 @@ __noinline int sighted_flags(const struct job *job, const struct space *space)
 	const struct sighting *sighting = &job->sighting;
 	const struct vm_area_struct *vma = (struct vm_area_struct *)sighting->vma;
 	const struct mm_struct *mm = mm_of(space);
-	__u64 vm = sighting->vm_flags;
+	__u32 vm = sighting->vm_flags;
 	/* Multiplying, where a test would double the paths for the verifier each time. */
-	int flags =
+	__u32 flags =
 		(vm & (VM_READ | VM_WRITE | VM_EXEC)) | (vm / VM_MAYSHARE & 1) * AREA_SHARED |
 		(vm / VM_HUGETLB & 1) * AREA_HUGETLB | (vm / VM_GROWSDOWN & 1) * AREA_GROWS_DOWN |
 		(vm / VM_NORESERVE & 1) * AREA_NO_RESERVE | (vm / VM_DONTDUMP & 1) * AREA_NO_DUMP;

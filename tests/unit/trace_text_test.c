@@ -23,7 +23,7 @@ static int begin(void **state)
 
 	scene->script = script_begin();
 	scene->output.stream = open_memstream(&scene->text, &scene->size);
-	scene->trace = trace_text_new(scene->script.model, &scene->output, &scene->filter);
+	scene->trace = trace_text_new(scene->script.model, &scene->output, &scene->filter, NULL);
 	script_mmap(&scene->script, BASE, GIB / PAGE, ANON, 0, false);
 	return 0;
 }

@@ -76,7 +76,7 @@ void annotations_free(struct process *process);
 /* processes.c */
 struct process *processes_find(const struct model *model, uint32_t id);
 void processes_apply_step(struct model *model, const struct event *event);
-void processes_apply_thread(const struct edit *edit, const struct thread_event *thread);
+void processes_apply_thread(const struct edit *edit, const struct thread_event *seen);
 void processes_free_one(struct process *process);
 void processes_free(struct model *model);
 

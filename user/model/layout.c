@@ -21,8 +21,8 @@ static int compare_pieces(const struct piece *a, const struct piece *b)
 	return COMPARE(a->area.end, b->area.end);
 }
 
-RB_GENERATE_INTERNAL(piece_tree, piece, link, compare_pieces,
-		     UNUSED static) // NOLINT: libbsd's code
+/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a removed piece is unlinked */
+RB_GENERATE_INTERNAL(piece_tree, piece, link, compare_pieces, UNUSED static)
 
 struct layout *layout_new(void)
 {

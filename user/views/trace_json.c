@@ -81,6 +81,7 @@ static void write_pages(struct trace_json *trace, const struct change *change)
 {
 	const struct pages_change *pages = &change->pages;
 	bool changed = !page_equal(pages->before, pages->after);
+	struct page moved = pages->resident < 0 ? pages->before : pages->after;
 	struct json *json = &trace->json;
 
 	open_record(trace, "resident", change);
@@ -100,8 +101,7 @@ static void write_pages(struct trace_json *trace, const struct change *change)
 		json_address(json, "address", pages->address);
 	write_flag(json, "write", pages->fault_flags & FAULT_WRITE);
 	write_flag(json, "kernel", pages->fault_flags & FAULT_KERNEL);
-	write_flag(json, "huge",
-		   changed && (pages->resident < 0 ? pages->before : pages->after).huge);
+	write_flag(json, "huge", changed && moved.huge);
 	write_flag(json, "major", pages->fault_flags & FAULT_MAJOR);
 	write_flag(json, "swap_in", pages->swap_in);
 	write_flag(json, "swap_out", pages->after.kind == PAGE_SWAPPED);

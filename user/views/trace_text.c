@@ -62,9 +62,11 @@ static enum process_step step_of(const struct change *change)
 
 static struct line_key key_of(const struct change *change)
 {
-	struct line_key key = { .type = type_of(change),
-				.process = change->process ? change->process->id : 0 };
+	struct line_key key = { .type = type_of(change) };
 
+	if (!change->process)
+		return key;
+	key.process = change->process->id;
 	if (key.type == LINE_PROCESS) {
 		key.kind = step_of(change);
 		key.origin.tid = change->process->pid;
@@ -113,9 +115,9 @@ static struct line *find_line(struct trace_text *text, const struct line_key *ke
 {
 	struct line *found = NULL;
 	bool in_order = true;
-	size_t searched = 0;
+	size_t at = latest_about(text, key)->number;
 
-	for (size_t at = latest_about(text, key)->number; at && searched < LINES_SEARCHED;
+	for (size_t searched = 0; text->lines.items && at && searched < LINES_SEARCHED;
 	     searched++) {
 		struct line *line = &text->lines.items[at - 1];
 
