@@ -8,7 +8,7 @@ typedef void record_handler(void *context, const struct record_head *head, size_
 struct drain;
 
 /* Reports its own failure, and returns -errno. */
-int drain_new(struct drain **drain, struct probes *probes, record_handler *handler, void *context);
+int drain_new(struct drain **result, struct probes *probes, record_handler *handler, void *context);
 void drain_free(struct drain *drain);
 
 /* Readable when the kernel side asks for an early drain. */

@@ -23,7 +23,7 @@ struct tracer_options {
 struct tracer;
 
 /* Loads and attaches the programs, and sends EVENT_START. Nobody is traced yet. */
-int tracer_new(struct tracer **tracer, const struct tracer_options *options, struct model *model);
+int tracer_new(struct tracer **result, const struct tracer_options *options, struct model *model);
 void tracer_free(struct tracer *tracer);
 
 /* Follows running processes, and returns when the model has their baselines. Needs no privilege. */
