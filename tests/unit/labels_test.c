@@ -69,7 +69,7 @@ static void reading_brings_no_page_in(UNUSED void **state)
 struct collector {
 	uint64_t table[64], variables_address, variables[33];
 	uint64_t generations[5][2], region[7];
-	int32_t variant, collecting, generation_offsets[2];
+	int32_t collecting, generation_offsets[3];
 };
 
 static void set_up(struct collector *collector)
@@ -77,15 +77,13 @@ static void set_up(struct collector *collector)
 	*collector = (struct collector){
 		.table[7] = (uintptr_t)&collector->variables_address,
 		.variables_address = (uintptr_t)collector->variables,
-		.variables = { 0x0402, sizeof(collector->generations[0]), 5,
-			       (uintptr_t)&collector->variant,
-			       [6] = (uintptr_t)collector->generations,
+		.variables = { 0x0402, sizeof(collector->generations[0]),
+			       5, [6] = (uintptr_t)collector->generations,
 			       [24] = (uintptr_t)&collector->collecting,
 			       [31] = (uintptr_t)collector->generation_offsets },
 		.generations[0][1] = (uintptr_t)collector->region,
 		.region = { 0x401000, 0x402000, 0x800000, 0, 0x400020 },
-		.variant = 1,
-		.generation_offsets[1] = sizeof(uint64_t),
+		.generation_offsets = { 0, sizeof(uint64_t), -1 },
 	};
 }
 

@@ -9,15 +9,15 @@
 #define GENERATION_BYTES_MAX 4096
 #define HEAPS_MAX 1024
 #define REGION_BYTES_MAX (1ULL << 40)
-#define VARIANT_REGIONS 1
+#define NO_SUCH_FIELD UINT32_MAX
 #define REGION_READ_ONLY 1
 
-/* GcDacVars in words. From VARIANT on, each is the address of one of the collector's variables. */
+/* GcDacVars in words. After the first three, each is the address of one of the collector's
+ * variables. */
 enum variable {
 	VERSION = 0,
 	GENERATION_BYTES = 1,
 	GENERATION_COUNT = 2,
-	VARIANT = 3,
 	GENERATION_TABLE = 6,
 	EPHEMERAL_REGION = 10,
 	ALLOCATED = 15,
@@ -36,6 +36,7 @@ enum {
 	HEAP_EPHEMERAL_REGION = 1,
 	HEAP_GENERATION_TABLE = 18,
 	GENERATION_FIRST_REGION = 1,
+	GENERATION_START = 2, /* only a collector with segments has it */
 };
 
 struct region_record {
@@ -56,6 +57,11 @@ struct walk {
 	struct table seen;
 };
 
+static uint64_t offset_in(const struct walk *walk, enum variable table, int index)
+{
+	return (uint32_t)target_int(walk->target, walk->variables[table] + index * sizeof(int32_t));
+}
+
 /* The slot differs from one release to the next, so it is found by what it leads to. */
 static bool find_variables(struct walk *walk, uint64_t table)
 {
@@ -69,14 +75,10 @@ static bool find_variables(struct walk *walk, uint64_t table)
 		    (variables[VERSION] & 0xff) == KNOWN_MAJOR_VERSION &&
 		    variables[GENERATION_COUNT] == GENERATIONS && variables[GENERATION_BYTES] &&
 		    variables[GENERATION_BYTES] <= GENERATION_BYTES_MAX)
-			return target_int(walk->target, variables[VARIANT]) & VARIANT_REGIONS;
+			return offset_in(walk, GENERATION_OFFSETS, GENERATION_START) ==
+			       NO_SUCH_FIELD;
 	}
 	return false;
-}
-
-static uint64_t offset_in(const struct walk *walk, enum variable table, int index)
-{
-	return (uint32_t)target_int(walk->target, walk->variables[table] + index * sizeof(int32_t));
 }
 
 static bool is_sound(const struct target *target, const struct region_record *record)
