@@ -67,7 +67,7 @@ static struct line_key key_of(const struct change *change)
 	if (!change->process)
 		return key;
 	key.process = change->process->id;
-	if (key.type == LINE_PROCESS && change->process) {
+	if (key.type == LINE_PROCESS) {
 		key.kind = step_of(change);
 		key.origin.tid = change->process->pid;
 		return key;
