@@ -116,8 +116,6 @@ int request_scan(void *context)
 		space->scanning = true;
 		space->stale = false;
 	}
-	if (request.stage == SCAN_PAGES)
-		space->muted = false;
 
 	if (request.stage == SCAN_AREAS)
 		observe_areas(job, space, request.cursor, ~0ULL);
@@ -129,6 +127,8 @@ int request_scan(void *context)
 		return REQUEST_GONE;
 	if (job->cursor < job->end)
 		return REQUEST_MORE;
+	/* Now, so that whoever acts on the first line of output has their faults reported. */
+	space->muted = false;
 	if (request.stage == SCAN_PAGES)
 		space->scanning = false;
 	return REQUEST_DONE;

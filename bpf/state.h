@@ -47,7 +47,7 @@ struct space {
 	__u32 calls; /* memory calls in progress */
 	bool stale;  /* pages have changed where no event gave the address */
 	bool scanning;
-	bool muted;  /* faults go unreported until the baseline begins, which will cover them */
+	bool muted;  /* no faults are reported until the layout is; the baseline covers them */
 	bool lazy;   /* MADV_FREE has been used */
 	bool dying;  /* a last look has been taken since */
 	bool shared; /* with another process, by vfork or CLONE_VM */
