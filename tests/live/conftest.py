@@ -28,6 +28,10 @@ def pytest_sessionstart(session):
         return
     if os.geteuid() != 0 or not MEMFAULT.exists():
         pytest.exit("the live tests need root and a build; use 'make test-live'", returncode=1)
+    if IN_GUEST:
+        # It would fill huge pages in any target at any moment. Tests that want it wake it.
+        Path("/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs").write_text(
+            str(24 * 3600 * 1000))
 
 
 def pytest_runtest_setup(item):

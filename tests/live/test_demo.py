@@ -120,7 +120,9 @@ def test_copy_on_write_moves_private_memory_and_not_rss(course):
     assert forked.rss == copied.rss == [64 * PAGE] * 2
     assert [row["dirty"] for row in forked.smaps + copied.smaps] == [0, 0, 16 * PAGE, 16 * PAGE]
     assert copied.strips == ["█" * 64, "▒" * 16 + "█" * 48]
-    assert "write x64" in alone.text and "no new page" in alone.text
+    # The kernel copies after all a page that it holds for a moment itself, on a line of its own.
+    writes = re.findall(r"write (?:x(\d+) )?#", alone.text)
+    assert sum(int(count or 1) for count in writes) == 64 and "no new page" in alone.text
 
 
 def test_a_file_faults_around_is_copied_and_waits_for_the_disk(course):

@@ -76,11 +76,12 @@ static void send_labels(const struct target *target, struct model *model,
 
 void survey_run(struct survey *survey, struct model *model, const struct process *process)
 {
+	struct table own_notes = { 0 };
 	struct target target = {
 		.pid = survey->live ? process->pid : 0,
 		.page_size = model_page_size(model),
 		.tracing = survey->tracing,
-		.notes = survey->notes,
+		.notes = survey->notes ? survey->notes : &own_notes,
 		.labels = label_map_new(),
 	};
 
@@ -93,4 +94,5 @@ void survey_run(struct survey *survey, struct model *model, const struct process
 	survey->moving = target.moving;
 	survey->unsure = target.unsure;
 	target_free(&target);
+	table_free(&own_notes);
 }

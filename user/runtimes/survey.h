@@ -8,7 +8,7 @@ struct survey {
 	bool live;    /* the process can be looked at, by its pid */
 	bool tracing; /* it will be surveyed again: be quick, and omit what goes stale */
 	const task_list *threads; /* NULL: those that the model knows */
-	struct table *notes;	  /* what was learned of files; keep it for later surveys */
+	struct table *notes;	  /* what was learned of files; kept for later surveys, or NULL */
 	uint64_t time_ns;
 
 	/* What was found: see struct target. */
