@@ -29,6 +29,7 @@ CONTENDERS = {
     "bpftrace": ["bpftrace", "-o", OUTPUT, "-e",
                  "software:page-faults:1 /pid == cpid/ { @[ustack] = count(); }", "-c"],
 }
+RUN_ONCE = {"perf dwarf"}  # it writes gigabytes, and loses most of its samples
 
 
 @dataclasses.dataclass
@@ -89,7 +90,8 @@ def race(names: Sequence[str], load: Sequence[str], rounds: int) -> dict[str, Re
     results: dict[str, list[Result]] = {name: [] for name in names}
     for turn in range(rounds):
         for name in names if turn % 2 else reversed(names):
-            results[name].append(run(name, load))
+            if name not in RUN_ONCE or not turn:
+                results[name].append(run(name, load))
     return {name: dataclasses.replace(
         Result(*map(statistics.median, zip(*map(dataclasses.astuple, runs)))),
         lost=max(one.lost for one in runs)) for name, runs in results.items()}

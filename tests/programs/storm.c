@@ -1,6 +1,6 @@
 /*
  * Loads for the benchmarks. Each prints "result NANOSECONDS OPERATIONS", the first
- * being the median time of one operation, then waits for a line so that its tracer can be measured.
+ * being the time of one operation, then waits for a line so that its tracer can be measured.
  *
  *   storm sequential|random|threads|churn|calls
  *   storm resident GIB | mappings COUNT | run COMMAND...
@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ROUNDS 61
+#define ROUNDS 25
 #define ROUND_PAGES 8192
 #define ROUND_CALLS 2000
 #define RESERVED (256ULL << 30)
@@ -102,20 +102,17 @@ static double make_empty_calls(void)
 	return (now() - began) / ROUND_CALLS;
 }
 
-static int compare(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
+/* The best round, since on a shared machine the others measure the neighbours. */
 static struct result repeat(double (*round)(void), size_t operations)
 {
-	double took[ROUNDS];
+	double best = round();
 
-	for (int i = 0; i < ROUNDS; i++)
-		took[i] = round();
-	qsort(took, ROUNDS, sizeof(*took), compare);
-	return (struct result){ took[ROUNDS / 2], ROUNDS * operations };
+	for (int i = 1; i < ROUNDS; i++) {
+		double took = round();
+
+		best = took < best ? took : best;
+	}
+	return (struct result){ best, ROUNDS * operations };
 }
 
 static void *touch_in_a_thread(void *result)
