@@ -10,6 +10,7 @@
 #define AUDIT_NS (250 * NS_PER_MS)
 /* Faults in flight put a busy process's counters a little off the ledger; not this many times. */
 #define AUDITS_WHEN_BUSY 4
+#define PAGES_IN_FLIGHT (8LL * WINDOW_PAGES)
 
 struct gap {
 	int64_t resident, mapped;
@@ -188,8 +189,11 @@ static void judge_last_audit(struct watch *watch)
 	const struct tally *tally = &watch->process->tally;
 	uint64_t activity = tally->faults + tally->gained + tally->released;
 	struct gap gap = gap_of(watch->process);
-	bool quiet = activity == watch->activity && same_gap(gap, watch->gap);
+	bool steady = same_gap(gap, watch->gap), quiet = steady && activity == watch->activity;
 
+	/* In a storm there is nearly always a gap, but a small one that keeps changing. */
+	if (!steady && llabs(gap.resident) <= PAGES_IN_FLIGHT)
+		watch->gap_repeats = 0;
 	watch->gap_repeats = has_new_gap(watch) ? watch->gap_repeats + 1 : 0;
 	watch->activity = activity;
 	watch->gap = gap;
