@@ -275,8 +275,9 @@ def test_names_in_other_languages(scene, tmp_path, source, build, function):
 
 @pytest.mark.host_only
 def test_node_names_its_javascript(scene, tmp_path, cleanup):
+    """It fills no more than the ring has room to copy stacks for, however slow the reader is."""
     script = """
-        function fillCache() { return Buffer.alloc(32 << 20, 1) }
+        function fillCache() { return Buffer.allocUnsafeSlow(32 << 20).fill(1, 0, 4 << 20) }
         console.log("ready");
         process.stdin.once("data", () => { globalThis.kept = fillCache(); console.log("done") })"""
     stacks, _ = scene(require("node"), "--perf-basic-prof", "--interpreted-frames-native-stack",
@@ -285,7 +286,7 @@ def test_node_names_its_javascript(scene, tmp_path, cleanup):
     paths = [(stacks.path(record), record["pages"])
              for record in stacks.records.resident(cause="fault")]
     assert sum(pages for path, pages in paths if path[-1] == "_start" and any(
-        "fillCache" in (name or "") for name in path)) * PAGE >= 0.99 * 32 * MIB
+        "fillCache" in (name or "") for name in path)) * PAGE >= 0.99 * 4 * MIB
 
 
 class DebugFileServer(http.server.SimpleHTTPRequestHandler):
