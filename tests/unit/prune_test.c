@@ -1,11 +1,16 @@
 /* A model that is pruned stays small, and still knows all about what is there. */
 #include "unit.h"
 
+#include "model/annotations.h"
+#include "model/heat/heat.h"
 #include "script.h"
 
 #define BASE 0x10000ULL
 #define MANY 60000
 #define FAR_APART 512
+
+/* The sanitizer's count of the bytes in use; GCC ships no header for it. */
+size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT: the name is not ours */
 
 static int begin(void **state)
 {
@@ -116,6 +121,89 @@ static void names_go_once_they_are_old_and_unmapped(void **state)
 		assert_null(model_name(script->model, id));
 }
 
+static void label_stack(struct script *script, uint64_t page, uint32_t tid)
+{
+	char *detail = must_format("%u worker", tid);
+
+	script_send(script, 0, 0,
+		    (struct event){ EVENT_LABEL, .label = { page * PAGE, (page + 1) * PAGE,
+							    .label = { LABEL_STACK, detail } } });
+	free(detail);
+}
+
+static const char *detail_of(const struct script *script, uint64_t first, uint64_t end)
+{
+	return annotations_across(script_process(script), first * PAGE, end * PAGE).detail;
+}
+
+static void a_detail_lasts_while_a_label_or_a_held_line_has_it(void **state)
+{
+	struct script *script = *state;
+
+	label_stack(script, BASE, 7);
+	for (uint32_t tid = 1000; tid < MANY; tid += 1000) {
+		char *expected = must_format("%u worker", tid);
+
+		label_stack(script, 2 * BASE, tid);
+
+		const char *held = detail_of(script, 2 * BASE, 2 * BASE + 1);
+
+		for (uint32_t i = 1; i < 1000; i++) {
+			label_stack(script, 2 * BASE, tid + i);
+			pass_time(script);
+		}
+		assert_string_equal(held, expected);
+		free(expected);
+	}
+	label_stack(script, BASE + 2, 7);
+	assert_string_equal(detail_of(script, BASE, BASE + 3), "7 worker");
+}
+
+/* A thread, a child, a file, an address and a label that have never been seen come and go. */
+static void churn(struct script *script, uint32_t turn)
+{
+	uint64_t page = 2 * BASE + (uint64_t)turn * FAR_APART;
+
+	see_thread(script, turn, CALL_NONE);
+	label_stack(script, BASE, turn);
+	script_name(script, turn, "/passing");
+	script_mmap(script, page, 1, AREA_READ | AREA_WRITE, turn, false);
+	script_write(script, page, 1);
+	script_munmap(script, page, 1);
+	see_thread(script, turn, CALL_EXIT);
+	step(script, turn, 1, PROCESS_FORK);
+	step(script, turn, 1, PROCESS_EXIT);
+	script->process = 1;
+	pass_time(script);
+}
+
+static void the_heap_is_flat_whatever_comes_and_goes(void **state)
+{
+	struct script *script = *state;
+	struct heat *heat =
+		heat_new(script->model, &(struct heat_options){ .view = HEAT_BY_ADDRESS });
+	const uint32_t first = 1000, turns = MANY;
+	size_t most[2] = { 0 };
+	struct heatmap heatmap;
+	uint64_t faults = 0;
+
+	for (uint32_t turn = 0; turn < turns; turn++) {
+		size_t *half = &most[turn >= turns / 2];
+
+		churn(script, first + turn);
+		if (turn % 16 == 0)
+			*half = MAX(*half, __sanitizer_get_current_allocated_bytes());
+	}
+	assert_in_range(most[1], 0, most[0] + 256 * KIB);
+
+	heat_picture(heat, 20, 80, &heatmap);
+	array_for_each(row, &heatmap.grid.rows)
+		faults += row->total;
+	assert_int_equal(faults, turns);
+	heatmap_free(&heatmap);
+	heat_free(heat);
+}
+
 static void fill(struct ledger *ledger, uint64_t from, uint64_t to, enum page_kind kind)
 {
 	for (uint64_t i = from; i < to; i++)
@@ -149,6 +237,10 @@ int main(void)
 		cmocka_unit_test_setup_teardown(children_that_ended_long_ago_leave_their_sums,
 						begin, end),
 		cmocka_unit_test_setup_teardown(names_go_once_they_are_old_and_unmapped, begin,
+						end),
+		cmocka_unit_test_setup_teardown(a_detail_lasts_while_a_label_or_a_held_line_has_it,
+						begin, end),
+		cmocka_unit_test_setup_teardown(the_heap_is_flat_whatever_comes_and_goes, begin,
 						end),
 		cmocka_unit_test(a_ledger_remembers_as_much_of_the_past_as_its_peak),
 	};

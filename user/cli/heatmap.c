@@ -89,6 +89,7 @@ static int check_target(const struct command *self, struct heatmap_options *opti
 
 	live->command_stdout_to_stderr = data_on_stdout && options->format != HEATMAP_TEXT;
 	live->aggregate = options->heat.view != HEAT_BY_ADDRESS;
+	live->prunes = true;
 	if (!live->aggregate) {
 		if (live->monitor.all || live->monitor.cgroup ||
 		    (!operands->command && live->pids.count != 1))

@@ -12,7 +12,7 @@ static void apply_label(const struct edit *edit, const struct label_event *given
 
 	kept.module = definitions_text(edit->model, given->module);
 	kept.label.name = definitions_text(edit->model, given->label.name);
-	kept.label.detail = definitions_text(edit->model, given->label.detail);
+	kept.label.detail = definitions_detail(edit->model, given->label.detail);
 	kept.label.evidence = definitions_text(edit->model, given->label.evidence);
 	if (kept.module && kept.label.name && process->claims.count < CLAIMS_MAX)
 		*array_push(&process->claims) = kept;
@@ -48,6 +48,22 @@ void annotations_inherit(struct process *process, const struct process *parent)
 		label_map_set(process->labels, span->start, span->end, &span->label);
 	array_for_each(claim, &parent->claims)
 		*array_push(&process->claims) = *claim;
+}
+
+void annotations_renew(struct model *model, struct process *process)
+{
+	struct label_map *renewed = label_map_new();
+
+	label_map_for_each(span, process->labels) {
+		struct label label = span->label;
+
+		label.detail = definitions_detail(model, label.detail);
+		label_map_set(renewed, span->start, span->end, &label);
+	}
+	label_map_free(process->labels);
+	process->labels = renewed;
+	array_for_each(claim, &process->claims)
+		claim->label.detail = definitions_detail(model, claim->label.detail);
 }
 
 void annotations_free(struct process *process)

@@ -5,7 +5,8 @@
 
 /*
  * The label at an address in `area`, which may be NULL. Lowers `*end` to where it stops. Its name
- * is never NULL, and its texts last as long as the model.
+ * is never NULL. Its detail outlasts a pruning by two seconds, and its other texts last as long as
+ * the model.
  */
 struct label annotations_label(const struct model *model, const struct process *process,
 			       const struct area *area, uint64_t address, uint64_t *end);

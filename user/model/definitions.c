@@ -1,9 +1,23 @@
 /* The things that events and pages refer to by number: names, frames, stacks and owners. */
 #include "model/internal.h"
 
+static const char *copy_in(struct pool *pool, const char *text)
+{
+	return text ? pool_get(pool, pool_add_text(pool, text), NULL) : NULL;
+}
+
 const char *definitions_text(struct model *model, const char *text)
 {
-	return text ? pool_get(&model->texts, pool_add_text(&model->texts, text), NULL) : NULL;
+	return copy_in(&model->texts, text);
+}
+
+const char *definitions_detail(struct model *model, const char *text)
+{
+	uint32_t known = pool_count(&model->details);
+	const char *copy = copy_in(&model->details, text);
+
+	model->litter += pool_count(&model->details) - known;
+	return copy;
 }
 
 static void *define(struct table *table, uint32_t id, size_t size)
@@ -105,6 +119,8 @@ void definitions_free(struct model *model)
 	free_definitions(&model->stacks);
 	pool_free(&model->owners);
 	pool_free(&model->texts);
+	pool_free(&model->details);
+	pool_free(&model->retired_details);
 }
 
 const struct origin *model_owner(const struct model *model, uint32_t owner)

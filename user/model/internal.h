@@ -38,9 +38,12 @@ struct model {
 
 	struct totals earlier;
 	uint64_t endings, endings_at_pruning; /* of processes */
-	uint64_t litter, litter_allowed;      /* endings, owners and names since the last pruning */
+	uint64_t litter, litter_allowed;      /* what pruning may free, made since it last ran */
 
 	struct pool owners, texts;
+	/* Of labels. They hold thread ids and addresses, so there is no end to them. */
+	struct pool details, retired_details;
+	uint64_t details_retired_ns;
 	struct origin last_origin; /* spares a storm the hashing */
 	uint32_t last_owner;
 	struct table names, frames, stacks;
@@ -65,12 +68,16 @@ void definitions_apply(struct model *model, const struct event *event);
 uint32_t definitions_owner(struct model *model, const struct origin *origin);
 /* The model's own copy of a text, which may be NULL. */
 const char *definitions_text(struct model *model, const char *text);
+/* The same for a label's detail, which pruning moves. */
+const char *definitions_detail(struct model *model, const char *text);
 void definitions_free_name(struct name *name);
 void definitions_free(struct model *model);
 
 /* annotations.c */
 void annotations_apply(const struct edit *edit, const struct event *event);
 void annotations_inherit(struct process *process, const struct process *parent);
+/* Points the labels to the model's present copies of their details. */
+void annotations_renew(struct model *model, struct process *process);
 void annotations_free(struct process *process);
 
 /* processes.c */

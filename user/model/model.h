@@ -71,8 +71,8 @@ void model_tap_first(struct model *model, event_listener *listener, void *contex
 void model_apply(struct model *model, const struct event *event);
 /*
  * Called now and then, this bounds a model that runs for weeks. It frees children that ended long
- * ago, ended threads that own nothing and names long unused, and gives owners new numbers. Not for
- * a listener to call.
+ * ago, ended threads that own nothing, and names and details of labels long unused. It gives owners
+ * new numbers. Not for a listener to call.
  */
 void model_prune(struct model *model);
 /* The processes that pruning has freed. */

@@ -1,8 +1,8 @@
-/* Frees what a long trace leaves behind: ended processes and threads, unused owners and names. */
+/* Frees what a long trace leaves behind: ended processes and threads, unused owners and texts. */
 #include "model/internal.h"
 
 #define ENDED_KEPT 4096
-/* Longer than a view holds back a line about a process or a file. */
+/* Longer than a view holds back a line about a process, a file or a label. */
 #define LINGER_NS (2 * NS_PER_S)
 /* Pruning reads every ledger, so it waits for an amount of litter that pays for that. */
 #define LITTER_AT_LEAST 4096
@@ -151,6 +151,18 @@ static void prune_names(struct model *model)
 	model->names = kept;
 }
 
+static void prune_details(struct model *model)
+{
+	if (model->now < model->details_retired_ns + LINGER_NS)
+		return;
+	pool_free(&model->retired_details);
+	model->retired_details = model->details;
+	model->details = (struct pool){ 0 };
+	model->details_retired_ns = model->now;
+	array_for_each(process, &model->processes)
+		annotations_renew(model, *process);
+}
+
 void model_prune(struct model *model)
 {
 	if (model->litter < MAX(model->litter_allowed, LITTER_AT_LEAST))
@@ -158,6 +170,7 @@ void model_prune(struct model *model)
 	prune_processes(model);
 	prune_owners(model);
 	prune_names(model);
+	prune_details(model);
 
 	struct table in_use = tids_in_use(model);
 

@@ -9,6 +9,8 @@
 #define ALLOWANCE_MAX_NS (int64_t)(60 * NS_PER_MS)
 /* This much of it is saved for pages that have no trustworthy label yet. */
 #define URGENT_NS (ALLOWANCE_MAX_NS / 2)
+/* A build server runs ever new programs. What is forgotten of a file is read again when needed. */
+#define NOTES_KEPT 4096
 
 struct watch {
 	const struct process *process;
@@ -78,6 +80,8 @@ static void refresh(struct labeller *labeller, struct watch *watch, uint64_t tim
 	int64_t spent = time_spent();
 
 	labeller->busy = true;
+	if (labeller->notes.count > NOTES_KEPT)
+		table_free(&labeller->notes);
 	if (watch->attached)
 		introduce(labeller, watch->process, time_ns);
 	survey_run(&survey, labeller->model, watch->process);

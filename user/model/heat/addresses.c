@@ -12,7 +12,7 @@
 /* A row's key is its band's number, then its address >> shift. */
 #define CHUNK_BITS 46
 #define CHUNK_MASK ((1ULL << CHUNK_BITS) - 1)
-#define BANDS_MAX ((1U << (64 - CHUNK_BITS)) - 1)
+#define BANDS_KEPT (4 * ROWS_KEPT)
 #define SHIFT_LEAST 12
 #define SHIFT_MOST 58
 /* A picture names a mapping for every so many of its rows, and folds the lighter ones. */
@@ -49,7 +49,34 @@ static void forget_bands(struct heat_addresses *addresses)
 	pool_free(&addresses->band_numbers);
 }
 
-/* Counted from 1; 0 when there are too many. */
+/* Keeps only the bands that still have a row, and numbers them afresh. */
+static void prune_bands(struct heat_addresses *addresses)
+{
+	struct heat_addresses kept = { 0 };
+	struct grid *grid = addresses->grid;
+	struct grid renumbered = { .column_ns = grid->column_ns, .columns = grid->columns };
+
+	array_for_each(row, &grid->rows) {
+		uint32_t old = row->key >> CHUNK_BITS, number = 0;
+		size_t size;
+		const void *identity = pool_get(&addresses->band_numbers, old, &size);
+
+		if (identity)
+			number = pool_add(&kept.band_numbers, identity, size);
+		if (number > kept.bands.count) {
+			*array_push(&kept.bands) = addresses->bands.items[old - 1];
+			addresses->bands.items[old - 1].name = NULL;
+		}
+		grid_merge(&renumbered, key_of(number, row->key), grid, row);
+	}
+	grid_free(grid);
+	*grid = renumbered;
+	forget_bands(addresses);
+	addresses->band_numbers = kept.band_numbers;
+	addresses->bands = kept.bands;
+}
+
+/* Counted from 1. */
 static uint32_t band_of(struct heat_addresses *addresses, const struct area *area)
 {
 	const char *name = model_area_name(addresses->model, area);
@@ -57,8 +84,8 @@ static uint32_t band_of(struct heat_addresses *addresses, const struct area *are
 	uint64_t identity[] = { area->name ? area->start - area->file_offset : area->base,
 				area->name };
 
-	if (addresses->bands.count == BANDS_MAX)
-		return 0;
+	if (addresses->bands.count == BANDS_KEPT)
+		prune_bands(addresses);
 
 	uint32_t number = pool_add(&addresses->band_numbers, identity, sizeof(identity));
 
