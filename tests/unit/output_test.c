@@ -48,6 +48,42 @@ static void a_failed_open_names_the_path(void **state UNUSED)
 	assert_int_equal(output_close(&output), -ENOTDIR);
 }
 
+static void assert_holds(int fd, const char *expected)
+{
+	char text[64] = "";
+
+	assert_true(pread(fd, text, sizeof(text) - 1, 0) >= 0);
+	assert_string_equal(text, expected);
+}
+
+static void a_file_keeps_its_contents_until_there_are_new_ones(void **state UNUSED)
+{
+	char path[] = "/tmp/memfault-test-XXXXXX";
+	int fd = mkstemp(path);
+	struct output output;
+
+	assert_int_equal(write(fd, "the old text", 12), 12);
+	assert_int_equal(output_open(&output, path), 0);
+	assert_int_equal(output_flush(&output), 0);
+	fprintf(output.stream, "%*s", 100000, "more than any buffer");
+	assert_int_equal(output_abandon(&output), 0);
+	assert_holds(fd, "the old text");
+
+	assert_int_equal(output_open(&output, path), 0);
+	fputs("one", output.stream);
+	assert_int_equal(output_flush(&output), 0);
+	assert_holds(fd, "one");
+	fputs(" two", output.stream);
+	assert_int_equal(output_abandon(&output), 0);
+	assert_holds(fd, "one two");
+
+	assert_int_equal(output_open(&output, path), 0);
+	assert_int_equal(output_close(&output), 0);
+	assert_holds(fd, "");
+	unlink(path);
+	close(fd);
+}
+
 static bool has_colour(const char *path, int expected_columns)
 {
 	struct output output;
@@ -111,6 +147,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_failed_write_is_reported_once),
 		cmocka_unit_test(a_failed_open_names_the_path),
+		cmocka_unit_test(a_file_keeps_its_contents_until_there_are_new_ones),
 		cmocka_unit_test(colour_is_for_a_terminal_that_wants_it),
 		cmocka_unit_test(signals_are_read_but_not_a_hang_up_under_nohup),
 		cmocka_unit_test(a_closed_pipe_is_an_error_and_not_the_end),

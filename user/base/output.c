@@ -5,6 +5,8 @@
 #include <langinfo.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/diag.h"
@@ -50,35 +52,95 @@ static void describe_terminal(struct output *output)
 		!ioctl(fd, TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
 }
 
+/* The stream's descriptor: the file's own, or a draft in memory if the file has contents to lose.
+ */
+static int open_file(struct output *output)
+{
+	int fd = privilege_open(output->path, O_WRONLY | O_CREAT, 0666);
+	struct stat status;
+
+	if (fd < 0 || (!fstat(fd, &status) && (!S_ISREG(status.st_mode) || !status.st_size)))
+		return fd;
+	output->drafting = true;
+	output->old_file = fd;
+	fd = memfd_create("draft", MFD_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
 int output_open(struct output *output, const char *path)
 {
 	*output = (struct output){ .stream = stdout };
 	if (path && strcmp(path, "-") != 0) {
-		int fd = privilege_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-
 		output->path = path;
+
+		int fd = open_file(output);
+
 		output->stream = fd < 0 ? NULL : fdopen(fd, "w");
-		if (!output->stream)
-			return fail(output, fd < 0 ? fd : -errno);
+		if (!output->stream) {
+			fail(output, fd < 0 ? fd : -errno);
+			return output_abandon(output);
+		}
 	}
 	describe_terminal(output);
 	return 0;
+}
+
+static int copy_over(int file, int draft, off_t size)
+{
+	char bytes[64 * KIB];
+
+	/* Where room can be reserved, a full disk is found before the old contents are touched. */
+	if (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size) && (errno == ENOSPC || errno == EDQUOT))
+		return -errno;
+	for (off_t at = 0; at < size;) {
+		ssize_t count = pread(draft, bytes, sizeof(bytes), at);
+
+		if (count <= 0 || (count = write(file, bytes, (size_t)count)) <= 0)
+			return count ? -errno : -EIO;
+		at += count;
+	}
+	return ftruncate(file, size) ? -errno : 0;
+}
+
+/* In place and not by a rename, so that the file keeps its owner, its mode and its links. */
+static void replace_contents(struct output *output)
+{
+	int draft = fileno(output->stream);
+	int err = copy_over(output->old_file, draft, ftello(output->stream));
+
+	if (err || dup3(output->old_file, draft, O_CLOEXEC) < 0) {
+		fail(output, err ? err : -errno);
+		return;
+	}
+	close(output->old_file);
+	output->drafting = false;
 }
 
 int output_flush(struct output *output)
 {
 	if (fflush(output->stream) || ferror(output->stream))
 		return fail(output, -errno);
+	if (output->drafting && !output->error && ftello(output->stream) > 0)
+		replace_contents(output);
 	return output->error;
 }
 
 int output_close(struct output *output)
 {
-	if (!output->stream)
-		return output->error;
-	output_flush(output);
-	if (output->path && fclose(output->stream))
+	if (output->stream && !output_flush(output) && output->drafting)
+		replace_contents(output);
+	return output_abandon(output);
+}
+
+int output_abandon(struct output *output)
+{
+	if (output->stream && !output->drafting)
+		output_flush(output);
+	if (output->stream && output->path && fclose(output->stream))
 		fail(output, -errno);
+	if (output->drafting)
+		close(output->old_file);
+	output->drafting = false;
 	output->stream = NULL;
 	return output->error;
 }

@@ -22,12 +22,20 @@ struct output {
 	bool utf8;   /* the locale can show block characters */
 	int columns; /* the terminal's width, or 100 */
 	int error;   /* the first failure, as a negative errno */
+
+	bool drafting; /* the stream goes to memory, and `old_file` is still as we found it */
+	int old_file;
 };
 
-/* NULL and "-" are stdout. These three report their own failures and return -errno. */
+/*
+ * NULL and "-" are stdout. An existing file keeps its contents until something is flushed, or the
+ * output is closed. These four report their own failures and return -errno.
+ */
 int output_open(struct output *output, const char *path);
 int output_flush(struct output *output);
 int output_close(struct output *output);
+/* Closes after a failure: what was never flushed does not replace an existing file. */
+int output_abandon(struct output *output);
 
 /* The escape sequence, or "" where colour is off. */
 const char *output_colour(const struct output *output, enum colour colour);

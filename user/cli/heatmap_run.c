@@ -170,5 +170,6 @@ int heatmap_run(const struct heatmap_options *options)
 		status = EXIT_SUCCESS;
 	if (reader)
 		reader_close(reader);
-	return output_close(&output) ? EXIT_FAILURE : status;
+	/* A finished picture has been flushed. */
+	return output_abandon(&output) ? EXIT_FAILURE : status;
 }

@@ -2,7 +2,6 @@
 #include "views/report.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/diag.h"
 #include "cli/destination.h"
@@ -241,7 +240,7 @@ static int open_output(const struct report_options *options, struct output *outp
 {
 	int err = destination_open(output, options->output.path);
 
-	if (!err && options->format->binary && isatty(fileno(output->stream)))
+	if (!err && options->format->binary && output->terminal)
 		return diag_fail(-EINVAL, "the %s format is binary; write it to a file with -o",
 				 options->format->name);
 	return err;
@@ -265,7 +264,10 @@ static int report_on_file(const struct report_options *options)
 	if (err == HOLDS_SUMS)
 		err = report_sums(options, reader, &output);
 	reader_close(reader);
-	return output_close(&output) || err ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (!err)
+		err = output_close(&output);
+	output_abandon(&output);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int check_options(const struct command *self, struct report_options *options,

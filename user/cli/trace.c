@@ -80,7 +80,7 @@ static const struct option_spec filter_specs[] = {
 	{ 0 },
 };
 
-/* Not before: a run that cannot start should leave an existing file as it was. */
+/* Not before: a run that cannot load the tracer should leave no file behind. */
 static int open_views(void *context)
 {
 	struct trace *trace = context;
@@ -146,7 +146,7 @@ static int trace_with(struct trace_options *options)
 						    .finished = show_summary,
 						    .context = &trace });
 
-	output_close(&trace.output);
+	output_abandon(&trace.output);
 	trace_text_free(trace.text);
 	trace_json_free(trace.json);
 	trace_stacks_free(trace.stacks);

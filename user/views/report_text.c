@@ -1,7 +1,6 @@
 /* The report for people: findings, then a table. Untailored, it fits one screen. */
 #include <ctype.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -146,8 +145,8 @@ static void write_values(const struct sheet *sheet, const struct measures *measu
 /* A tailored report that goes to a file or a pipe has its names in full. */
 static void write_name(const struct sheet *sheet, const char *name, int width)
 {
-	bool whole =
-		sheet->report->verbose || (sheet->report->tailored && !isatty(fileno(sheet->out)));
+	bool whole = sheet->report->verbose ||
+		     (sheet->report->tailored && !sheet->report->output->terminal);
 
 	if (whole || text_width(name) <= width)
 		text_write(sheet->out, name);
