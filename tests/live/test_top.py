@@ -133,13 +133,28 @@ def test_the_terminal_is_restored_whatever_ends_it(top, workload, number, status
 
 @pytest.mark.host_only
 def test_the_terminal_is_restored_after_a_second_ctrl_c(top):
-    terminal = top("--", "sleep", 60)
+    terminal = top("--", "sh", "-c", "trap '' INT; exec sleep 60")
     terminal.wait_for("COMMAND")
     terminal.press("C-c")
     time.sleep(0.4)  # too late for an echo of the first, and within the command's second to exit
     with contextlib.suppress(ProcessLookupError):
         os.kill(terminal.pid, signal.SIGINT)
     terminal.wait_for_exit()
+
+
+@pytest.mark.host_only
+def test_ctrl_c_ends_it_as_soon_as_the_command_has_gone(tmp_path_factory):
+    def is_within_the_commands_second():
+        argv = [MEMFAULT, "top", "-i", "100ms", "--", "sleep", 60]
+        with Terminal(tmp_path_factory.mktemp("top"), argv) as terminal:
+            terminal.wait_for(r"\d+ sleep")
+            began = time.monotonic()
+            terminal.press("C-c")
+            assert terminal.wait_for_exit() == 128 + signal.SIGINT
+            return time.monotonic() - began < 1
+
+    # To wait that second out fails every try; a busy machine fails only some.
+    wait_until(is_within_the_commands_second, "a prompt exit")
 
 
 @pytest.mark.host_only

@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "base/privilege.h"
+#include "cli/live.h"
 #include "cli/machine.h"
 #include "export/server.h"
 #include "export/textfile.h"

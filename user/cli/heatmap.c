@@ -78,7 +78,7 @@ static int check_recording(const struct command *self, struct heatmap_options *o
 		return options_usage_error(
 			self, "in a recording, -p picks one process, and takes no --by");
 	options->heat.pid = pids->count ? pids->items[0] : 0;
-	return machine_check_replay(self, &options->live, operands);
+	return live_check_replay(self, &options->live, operands);
 }
 
 static int check_target(const struct command *self, struct heatmap_options *options,

@@ -21,7 +21,7 @@ struct live_options {
 	int extra_signal;	  /* passed to the `signalled` hook; or 0 */
 };
 
-/* -p, -d and --wait; then --buffer and --perf-faults. Their values are a struct live_options. */
+/* -p, -d and --wait; then --buffer and the like. Their values are a struct live_options. */
 extern const struct option_spec live_target_specs[];
 extern const struct option_spec live_capture_specs[];
 /* -a, --cgroup, -i and --max-processes, for the commands that can aggregate. */
@@ -33,13 +33,15 @@ extern const struct option_spec live_machine_specs[];
  */
 int live_check_options(const struct command *command, struct live_options *options,
 		       const struct operands *operands);
+/* With a recording, refuses the options that only a live capture takes. As options_parse(). */
+int live_check_replay(const struct command *command, const struct live_options *options,
+		      const struct operands *operands);
 
 /* Each may be NULL. One that fails has said why, and its negative errno ends the run. */
 struct live_hooks {
 	/* The tracer is loaded, and the model has had EVENT_START only. */
 	int (*loaded)(void *context);
-	/* The model is up to date; called every TRACER_POLL_MS or sooner, or as the monitor needs.
-	 */
+	/* The model is up to date; called every TRACER_POLL_MS, or as the monitor needs. */
 	int (*polled)(void *context);
 	/* Waits in our place, until `fd` is readable at the latest. Returns whether to go on. */
 	bool (*wait)(void *context, int fd, int timeout_ms);

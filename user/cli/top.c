@@ -84,7 +84,7 @@ static int check_options(const struct command *self, struct live_options *live,
 	if (!strcmp(operands->words[0], "-"))
 		return options_usage_error(
 			self, "top winds a recording back and forth, so it needs a file");
-	return machine_check_replay(self, live, operands);
+	return live_check_replay(self, live, operands);
 }
 
 static int run_top(const struct command *self, int argc, char **argv)

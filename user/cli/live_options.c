@@ -1,0 +1,107 @@
+/* The options of the commands that trace, and which of them go together. */
+#include "base/units.h"
+#include "cli/live.h"
+
+#define FIELD(name) offsetof(struct live_options, name)
+
+const struct option_spec live_target_specs[] = {
+	{ "pid", 'p', "PID[,PID]", option_ids, FIELD(pids), "attach to running processes" },
+	{ "duration", 'd', "TIME", option_duration, FIELD(duration_ns),
+	  "stop after TIME: 10, 500ms, 2m" },
+	{ "wait", 0, NULL, option_flag, FIELD(wait_for_children),
+	  "go on until the target's children have exited too" },
+	{ 0 },
+};
+
+const struct option_spec live_capture_specs[] = {
+	{ "buffer", 0, "SIZE", option_bytes, FIELD(tracer.buffer_bytes),
+	  "size of the ring buffer (default 8M to 64M, by need)" },
+	{ "debuginfod", 0, NULL, option_flag, FIELD(tracer.debuginfod),
+	  "download debug files from DEBUGINFOD_URLS" },
+	{ "perf-faults", 0, NULL, option_flag, FIELD(tracer.perf_faults),
+	  "use perf events in place of the fault tracepoints" },
+	{ "dotnet-names", 0, NULL, option_flag, FIELD(dotnet_names),
+	  "ask a running .NET process to name its methods" },
+	{ "no-labels", 0, NULL, option_flag, FIELD(no_labels),
+	  "do not read the target's memory to label it" },
+	{ 0 },
+};
+
+const struct option_spec live_machine_specs[] = {
+	{ "all", 'a', NULL, option_flag, FIELD(monitor.all),
+	  "every process, summed up in the kernel" },
+	{ "cgroup", 0, "PATH", option_text, FIELD(monitor.cgroup),
+	  "the same for a cgroup and its descendants" },
+	{ "interval", 'i', "TIME", option_duration, FIELD(monitor.interval_ns),
+	  "how long each sum runs" },
+	{ "max-processes", 0, "N", option_count, FIELD(monitor.rows),
+	  "room for N active processes a second (default 8192)" },
+	{ 0 },
+};
+
+static int check_interval(const struct command *command, const struct monitor_options *monitor)
+{
+	if (monitor->interval_ns && monitor->interval_ns < NS_PER_MS)
+		return options_usage_error(command, "--interval must be at least 1ms");
+	return OPTIONS_PARSED;
+}
+
+static int check_machine_options(const struct command *command, struct live_options *options)
+{
+	struct monitor_options *monitor = &options->monitor;
+
+	if (monitor->all + (monitor->cgroup != NULL) + (options->pids.count > 0) > 1)
+		return options_usage_error(command, "give only one of -a, --cgroup and -p");
+	options->aggregate |= monitor->all || monitor->cgroup;
+	monitor->all |=
+		options->aggregate && !monitor->cgroup && !options->pids.count && !options->command;
+	options->no_labels |= options->aggregate && !options->full_screen;
+	monitor->perf_faults = options->tracer.perf_faults;
+	monitor->verbose = options->tracer.verbose;
+	if (!options->aggregate && (monitor->interval_ns || monitor->rows))
+		return options_usage_error(command, "-i and --max-processes need -a or --cgroup");
+	if (options->aggregate && options->tracer.stacks && !options->full_screen)
+		return options_usage_error(command,
+					   "-a and --cgroup have only sums, and no stacks");
+	if (monitor->rows > MONITOR_ROWS_MAX)
+		return options_usage_error(command, "--max-processes can be at most %d",
+					   MONITOR_ROWS_MAX);
+	return check_interval(command, monitor);
+}
+
+int live_check_options(const struct command *command, struct live_options *options,
+		       const struct operands *operands)
+{
+	options->command = operands->command;
+	options->tracer.verbose = operands->verbose;
+	if (options->command && options->pids.count)
+		return options_usage_error(command, "give either -p PID or -- COMMAND, not both");
+	if (check_machine_options(command, options) != OPTIONS_PARSED)
+		return EXIT_USAGE;
+	if (!options->command && !options->pids.count && !options->aggregate)
+		return options_usage_error(command, "nothing to trace: give -p PID or -- COMMAND");
+	if (options->tracer.debuginfod && !options->tracer.stacks)
+		return options_usage_error(
+			command, "--debuginfod finds names for stacks, and none are being taken");
+	if (options->dotnet_names && (!options->tracer.stacks || !options->pids.count))
+		return options_usage_error(
+			command,
+			"--dotnet-names is for stacks with -p; a launched command has names anyway");
+	if (options->tracer.buffer_bytes > TRACER_BUFFER_MAX)
+		return options_usage_error(command, "--buffer can be at most %s",
+					   units_bytes(TRACER_BUFFER_MAX));
+	return OPTIONS_PARSED;
+}
+
+int live_check_replay(const struct command *command, const struct live_options *options,
+		      const struct operands *operands)
+{
+	const struct monitor_options *monitor = &options->monitor;
+
+	if (operands->command || monitor->all || monitor->cgroup || monitor->rows ||
+	    options->duration_ns || options->wait_for_children)
+		return options_usage_error(
+			command,
+			"give a recording or a target, not both; a program to run goes after --");
+	return check_interval(command, monitor);
+}

@@ -1,0 +1,116 @@
+/* A live run of the exact tracer, with the labels and names that go with it. */
+#include <sys/resource.h>
+
+#include "cli/live_capture.h"
+#include "runtimes/dotnet_names.h"
+#include "runtimes/labeller.h"
+
+#define READER_NICENESS (-10)
+
+struct tracing {
+	struct live_target *target;
+	struct tracer *tracer;
+	struct labeller *labeller; /* or NULL */
+	dotnet_names asked;
+	uint32_t last_ended; /* this process and all before it have ended */
+};
+
+static int load(void **self, struct live_target *target)
+{
+	const struct live_options *options = target->options;
+	struct tracing *tracing = *self = must_alloc(1, sizeof(*tracing));
+
+	tracing->target = target;
+	/* A target with many busy threads must not starve its reader. It is fine if we may not. */
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+	if (!options->no_labels)
+		tracing->labeller = labeller_new(target->model);
+
+	int err = tracer_new(&tracing->tracer, &options->tracer, target->model);
+
+	for (size_t i = 0; !err && options->dotnet_names && i < options->pids.count; i++)
+		err = dotnet_names_start(&tracing->asked, options->pids.items[i]);
+	return err;
+}
+
+/* After the drop, since attaching already reads the target's binaries. */
+static int attach(void *self)
+{
+	const struct tracing *tracing = self;
+	const struct live_options *options = tracing->target->options;
+
+	if (options->command)
+		return tracer_await_exec(tracing->tracer, (uint32_t)tracing->target->launch.pid);
+	return tracer_attach(tracing->tracer, options->pids.items, options->pids.count);
+}
+
+static int poll_tracer(void *self)
+{
+	return tracer_poll(((struct tracing *)self)->tracer);
+}
+
+static bool has_target_ended(void *self)
+{
+	struct tracing *tracing = self;
+	const struct live_options *options = tracing->target->options;
+	const struct model *model = tracing->target->model;
+	struct launch *launch = &tracing->target->launch;
+
+	if (options->command) {
+		const struct process *command = model_find_pid(model, (uint32_t)launch->pid);
+
+		/* Until the model has seen its exit, it may lack its last children too. */
+		if ((command && !command->ended) || !launch_reap(launch, command))
+			return false;
+	}
+	for (const struct process *process =
+		     model_next_process(model, model_process(model, tracing->last_ended));
+	     process; process = model_next_process(model, process)) {
+		if (!process->ended)
+			return !options->wait_for_children && (process->parent || options->command);
+		tracing->last_ended = process->id;
+	}
+	return true;
+}
+
+static int fd(const void *self)
+{
+	return tracer_fd(((const struct tracing *)self)->tracer);
+}
+
+static int timeout_ms(const void *self UNUSED)
+{
+	return TRACER_POLL_MS;
+}
+
+static int settle(void *self)
+{
+	struct tracing *tracing = self;
+	int err = tracer_settle(tracing->tracer);
+
+	if (!err && tracing->labeller)
+		labeller_settle(tracing->labeller);
+	return err;
+}
+
+static void free_tracing(void *self)
+{
+	struct tracing *tracing = self;
+
+	tracer_free(tracing->tracer);
+	dotnet_names_stop(&tracing->asked);
+	labeller_free(tracing->labeller);
+	free(tracing);
+}
+
+const struct live_capture live_tracer = {
+	.load = load,
+	.after_drop = attach,
+	.poll = poll_tracer,
+	.has_target_ended = has_target_ended,
+	.fd = fd,
+	.timeout_ms = timeout_ms,
+	.settle = settle,
+	.free = free_tracing,
+};
