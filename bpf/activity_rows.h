@@ -61,7 +61,7 @@ static __always_inline struct cgroup *last_cgroup(const struct process *process,
 
 	return KERNEL_READ(last, kn, id) == process->cgroup_id
 		       ? last
-		       : KERNEL_READ(task, group_leader, cgroups, dfl_cgrp);
+		       : KERNEL_READ(task->group_leader, cgroups, dfl_cgrp);
 }
 
 /* The path goes in the row, since a short-lived cgroup is gone before the reader could look. */

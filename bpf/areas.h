@@ -64,7 +64,7 @@ __noinline int sight(struct job *job, struct space *space, __u64 address)
 
 	sighting->vm_flags = KERNEL_READ(vma, vm_flags);
 	sighting->file = (__u64)KERNEL_READ(vma, vm_file);
-	sighting->page_offset = KERNEL_READ(vma, vm_pgoff) + ((address - start) >> page_shift);
+	sighting->page_offset = KERNEL_READ(vma, vm_pgoff) + ((address - start) >> PAGE_SHIFT);
 	sighting->torn = address < start || address >= KERNEL_READ(vma, vm_end);
 	return 0;
 }
@@ -160,7 +160,7 @@ static int report_area(__u32 index, const struct step *step)
 	record->hole = job->cursor;
 	record->start = sighting->start;
 	record->end = sighting->end;
-	record->file_offset = sighting->file ? sighting->page_offset << page_shift : 0;
+	record->file_offset = sighting->file ? sighting->page_offset << PAGE_SHIFT : 0;
 	record->name = job->name.token;
 	record->fresh = job->fresh;
 	record->fixed = job->fixed;

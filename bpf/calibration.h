@@ -27,7 +27,7 @@ __noinline __u32 guess_entry(__u64 root, __u64 address, __u64 *entry)
 			continue;
 		bpf_probe_read_kernel(
 			entry, sizeof(*entry),
-			(void *)table_slot(table, address, page_shift + level * TABLE_BITS));
+			(void *)table_slot(table, address, PAGE_SHIFT + level * TABLE_BITS));
 		if (level && !entry_is_surely_table(*entry))
 			return 0;
 		table = paging.direct_map + entry_frame(*entry);

@@ -323,7 +323,7 @@ __noinline int find_hole(struct job *job, struct space *space, const struct outc
 	} else if (job->head.advice == ADVICE_REMOVE) {
 		sight(job, space, call->start);
 		hole->inode = (__u64)KERNEL_READ((struct file *)job->sighting.file, f_inode);
-		hole->start = job->sighting.page_offset << page_shift;
+		hole->start = job->sighting.page_offset << PAGE_SHIFT;
 		hole->end = hole->start + call->length;
 	} else {
 		return false;

@@ -16,13 +16,6 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define READ_ONCE(field) (*(volatile typeof(field) *)&(field))
 
-/* BPF_CORE_READ(), without its trying to relocate our own fields in `pointer` as well. */
-#define KERNEL_READ(pointer, ...)                             \
-	({                                                    \
-		const typeof(*(pointer)) *source = (pointer); \
-		BPF_CORE_READ(source, __VA_ARGS__);           \
-	})
-
 /* The verifier allows no arithmetic on most pointers, but lets us copy one into a number. */
 static __always_inline __u64 address_of(const void *pointer)
 {
@@ -48,6 +41,18 @@ static __always_inline __u64 read_kernel_word(__u64 address)
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }
+
+/* A field of at most a word. Our machines are little-endian, so the word is just cut short. */
+#define READ_FIELD(pointer, field)                                              \
+	({                                                                      \
+		const typeof(*(pointer)) *source = (pointer);                   \
+		(typeof(source->field))read_kernel_word((__u64)&source->field); \
+	})
+#define READ_FIELDS(pointer, first, second) READ_FIELD(READ_FIELD(pointer, first), second)
+#define FOURTH(a, b, c, d, ...) d
+
+/* pointer->field, or pointer->first->second, where the verifier knows the pointer as a number. */
+#define KERNEL_READ(...) FOURTH(__VA_ARGS__, READ_FIELDS, READ_FIELD)(__VA_ARGS__)
 
 /* The number of a struct pid in the PID namespace at `level`, or 0 if it lies outside. */
 static __always_inline __u32 pid_at_level(const struct pid *pid, __u32 level)

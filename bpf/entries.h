@@ -3,7 +3,7 @@
 
 #include "state.h"
 
-#define TABLE_BITS (page_shift - 3)
+#define TABLE_BITS (PAGE_SHIFT - 3)
 #define TABLE_ENTRIES (1ULL << TABLE_BITS)
 
 #ifdef __TARGET_ARCH_x86

@@ -8,17 +8,12 @@
 
 #include "areas.h"
 #include "pages.h"
+#include "runs.h"
 #include "stack.h"
 #include "threads.h"
 
-/* All the pages of a run get the time of its first. */
-#define RUN_MAX_NS 1000000
-
 /* Only the tracepoints tell a read from a write. */
 const volatile bool faults_begin_at_tracepoints;
-
-struct run runs[RUN_SLOTS];
-__u32 last_run;
 
 static __always_inline int begin_fault(struct task_struct *task, __u64 address, __u8 flags)
 {
@@ -28,24 +23,23 @@ static __always_inline int begin_fault(struct task_struct *task, __u64 address, 
 	if (!space || !thread)
 		return 0;
 
-	__u64 faults = task->min_flt + task->maj_flt;
-
 	/*
 	 * The kernel skips a perf program, uncounted, while its CPU is in a map system call. But a
 	 * fault in kernel mode may simply have failed, with no signal to tell us.
 	 */
-	if (thread->in_fault && faults != thread->faults_before &&
-	    !(thread->fault_flags & FAULT_KERNEL))
+	if (thread->in_fault && !(thread->fault_flags & FAULT_KERNEL) &&
+	    (task->min_flt != thread->minor_before || task->maj_flt != thread->major_before))
 		count_loss(space);
 	abandon_fault(thread, space);
 	thread->in_fault = true;
-	thread->faults_before = faults;
-	thread->fault_page = address >> page_shift;
+	thread->minor_before = task->min_flt;
+	thread->major_before = task->maj_flt;
+	thread->fault_page = address >> PAGE_SHIFT;
 	thread->fault_flags = flags;
 	thread->fault_counters = 0;
 	thread->fault_cached = cached_rss_of(task);
 	thread->fault_began = bpf_ktime_get_ns();
-	glimpse_page(space->root, address, &thread->before);
+	glimpse_here(space->root, address, &thread->before);
 	return 0;
 }
 
@@ -79,9 +73,9 @@ int fault_begins(struct bpf_perf_event_data *event)
 }
 
 /* Whether pages other than the one touched may have come or gone. */
-static __always_inline bool is_wide(const struct thread *thread, const struct glimpse *after)
+static __always_inline bool is_wide(const struct thread *thread)
 {
-	const struct glimpse *before = &thread->before;
+	const struct glimpse *before = &thread->before, *after = &thread->after;
 
 	if (before->huge || after->huge)
 		return before->huge != after->huge || before->frame != after->frame;
@@ -90,57 +84,13 @@ static __always_inline bool is_wide(const struct thread *thread, const struct gl
 	       (thread->fault_counters & COUNTER_FILE && !(thread->fault_flags & FAULT_WRITE));
 }
 
-static __always_inline __u32 likeness_of(const struct fault_record *fault)
-{
-	return fault->before | fault->after << 8 | fault->flags << 16;
-}
-
-static __always_inline bool extend_run(struct thread *thread, const struct space *space,
-				       const struct fault_record *fault)
-{
-	__u64 state = thread->run_state;
-
-	if (!state || RUN_COUNT(state) >= FAULT_RUN_MAX ||
-	    thread->run_epoch != READ_ONCE(space->epoch) ||
-	    thread->run_likeness != likeness_of(fault) || thread->run_stack != fault->head.stack ||
-	    fault->head.time_ns - thread->run_began > RUN_MAX_NS)
-		return false;
-	if (__sync_val_compare_and_swap(&runs[thread->run_slot % RUN_SLOTS].state, state,
-					state + 1) != state)
-		return false;
-	thread->run_state++;
-	return true;
-}
-
-static __always_inline void begin_run(struct thread *thread, struct fault_record *record)
-{
-	__u32 ticket = __sync_fetch_and_add(&last_run, 1), slot = ticket % RUN_SLOTS;
-	__u64 state = (__u64)ticket << 32 | 1;
-
-	if (__sync_val_compare_and_swap(&runs[slot].state, 0, state))
-		return;
-	record->run = slot + 1;
-	thread->run_slot = slot;
-	thread->run_state = state;
-	thread->run_likeness = likeness_of(record);
-	thread->run_stack = record->head.stack;
-	thread->run_began = record->head.time_ns;
-}
-
 __noinline int report_fault(struct thread *thread, struct space *space,
 			    const struct fault_record *fault)
 {
 	if (!thread || !space || !fault)
 		return 0;
-
-	bool in_sequence = thread->fault_page == thread->next_page && !(fault->flags & FAULT_MAJOR);
-	struct glimpse now = { 0 };
-
-	thread->next_page = thread->fault_page + 1;
-	if (in_sequence && extend_run(thread, space, fault))
-		return 0;
-	thread->run_state = 0;
-	thread->run_epoch = READ_ONCE(space->epoch);
+	thread->streak.state = 0;
+	thread->streak.epoch = READ_ONCE(space->epoch);
 
 	struct fault_record *record = reserve(space, &fault->head, RECORD_FAULT, sizeof(*record));
 
@@ -149,10 +99,9 @@ __noinline int report_fault(struct thread *thread, struct space *space,
 	*record = *fault;
 	record->head.type = RECORD_FAULT;
 	/* Only what is read after the reservation is safe from a release in another thread. */
-	glimpse_page(space->root, fault->address, &now);
-	record->after = now.entry;
-	if (in_sequence)
-		begin_run(thread, record);
+	glimpse_page(space->root, fault->address, &thread->after);
+	record->after = thread->after.entry;
+	begin_streak(&thread->streak, record);
 	submit(record);
 	return 0;
 }
@@ -166,9 +115,8 @@ __noinline int report_wide_fault(struct thread *thread, struct space *space,
 		return 0;
 
 	__u64 start = fault->address & ~(WINDOW_BYTES - 1);
-	struct glimpse now = { 0 };
 
-	thread->run_state = 0;
+	thread->streak.state = 0;
 
 	struct wide_fault_record *record =
 		reserve(space, &fault->head, RECORD_WIDE_FAULT, sizeof(*record));
@@ -184,8 +132,8 @@ __noinline int report_wide_fault(struct thread *thread, struct space *space,
 	job_aim(job, space, start, start + WINDOW_BYTES);
 	read_window(job, space, &record->window);
 	record->window.start = start;
-	glimpse_page(space->root, fault->address, &now);
-	record->fault.after = now.entry;
+	glimpse_page(space->root, fault->address, &thread->after);
+	record->fault.after = thread->after.entry;
 	submit(record);
 	return 0;
 }
@@ -206,10 +154,9 @@ __noinline int report_stack_growth(struct space *space, const struct fault_recor
 	return observe_areas(job, space, start, job->sighting.end);
 }
 
-static __always_inline __u8 flags_of(const struct thread *thread, const struct space *space,
-				     const struct glimpse *after)
+static __always_inline __u8 flags_of(const struct thread *thread, const struct space *space)
 {
-	const struct glimpse *before = &thread->before;
+	const struct glimpse *before = &thread->before, *after = &thread->after;
 	__u8 flags = thread->fault_flags;
 
 	if (!faults_begin_at_tracepoints && after->written)
@@ -222,7 +169,17 @@ static __always_inline __u8 flags_of(const struct thread *thread, const struct s
 	return flags;
 }
 
-static __always_inline int end_fault(__u64 address, bool major)
+/* It is attached to the minor and the major event, with the event's number for a cookie. */
+static __always_inline bool is_major(struct bpf_perf_event_data *event, const struct thread *thread,
+				     const struct task_struct *task)
+{
+	/* The first test only spares most faults the call. */
+	return (task->maj_flt != thread->major_before || thread->before.entry == ENTRY_UNKNOWN) &&
+	       bpf_get_attach_cookie(event) == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
+}
+
+SEC("perf_event")
+int fault_ends(struct bpf_perf_event_data *event)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct space *space = space_of(task->mm);
@@ -230,9 +187,11 @@ static __always_inline int end_fault(__u64 address, bool major)
 
 	if (!space || !thread)
 		return 0;
-	if (!thread->in_fault || thread->fault_page != address >> page_shift) {
+
+	__u64 address = event->addr, page = address >> PAGE_SHIFT;
+
+	if (!thread->in_fault || thread->fault_page != page) {
 		thread->before = (struct glimpse){ .entry = ENTRY_UNKNOWN };
-		thread->fault_page = address >> page_shift;
 		thread->fault_began = bpf_ktime_get_ns();
 		thread->fault_flags = 0;
 	}
@@ -240,16 +199,17 @@ static __always_inline int end_fault(__u64 address, bool major)
 	if (space->muted)
 		return 0;
 	thread->fault_counters |= silent_counters(task, thread->fault_cached);
+	glimpse_here(space->root, address, &thread->after);
 
 	struct fault_record fault = { .head = head_for(thread, CAUSE_FAULT, thread->fault_began),
-				      .address = address };
-	struct glimpse after = { 0 };
+				      .address = address,
+				      .before = thread->before.entry,
+				      .after = thread->after.entry,
+				      .flags = flags_of(thread, space),
+				      .scattered = page != thread->next_page };
 
-	glimpse_page(space->root, address, &after);
-	fault.before = thread->before.entry;
-	fault.after = after.entry;
-	fault.flags = flags_of(thread, space, &after);
-	if (major) {
+	thread->next_page = page + 1;
+	if (is_major(event, thread, task)) {
 		fault.flags |= FAULT_MAJOR;
 		fault.head.time_ns = bpf_ktime_get_ns();
 		fault.wait_ns = fault.head.time_ns - thread->fault_began;
@@ -257,17 +217,9 @@ static __always_inline int end_fault(__u64 address, bool major)
 	fault.head.stack = stack_token(space);
 	if (task->mm->stack_vm != space->stack_pages)
 		report_stack_growth(space, &fault);
-	if (is_wide(thread, &after))
+	if (is_wide(thread))
 		report_wide_fault(thread, space, &fault);
-	else
+	else if (!join_run(&thread->streak, space, &fault))
 		report_fault(thread, space, &fault);
 	return 0;
-}
-
-/* Attached to the minor and the major event; the cookie is the event's number. */
-SEC("perf_event")
-int fault_ends(struct bpf_perf_event_data *event)
-{
-	return end_fault(event->addr,
-			 bpf_get_attach_cookie(event) == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }

@@ -9,7 +9,7 @@
 
 static __always_inline __u64 inode_of_descriptor(__u64 fd)
 {
-	struct file **files = KERNEL_READ(bpf_get_current_task_btf(), files, fdt, fd);
+	struct file **files = KERNEL_READ(bpf_get_current_task_btf()->files, fdt, fd);
 	struct file *file =
 		(struct file *)read_kernel_word((__u64)files + (__u32)fd * sizeof(__u64));
 
@@ -32,7 +32,7 @@ static int observe_hole_in_area(__u32 index, const struct step *step)
 	if ((__u64)KERNEL_READ((struct file *)area->file, f_inode) != hole->inode)
 		return KEEP_GOING;
 
-	__u64 offset = area->page_offset << page_shift, size = area->end - area->start;
+	__u64 offset = area->page_offset << PAGE_SHIFT, size = area->end - area->start;
 	/* A folio that straddles the hole's edge may be unmapped whole. */
 	__u64 from = hole->start & ~(WINDOW_BYTES - 1), to = (hole->end | (WINDOW_BYTES - 1)) + 1;
 

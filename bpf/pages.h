@@ -27,7 +27,7 @@ static __always_inline struct leaf walk_to(__u64 root, __u64 address)
 	for (__u32 level = MAX_LEVELS - 1; level > 0; level--) {
 		if (level >= paging.levels)
 			continue;
-		leaf.shift = page_shift + level * TABLE_BITS;
+		leaf.shift = PAGE_SHIFT + level * TABLE_BITS;
 		leaf.entry = read_kernel_word(table_slot(leaf.table, address, leaf.shift));
 		if (!entry_is_table(leaf.entry)) {
 			leaf.table = 0;
@@ -38,16 +38,13 @@ static __always_inline struct leaf walk_to(__u64 root, __u64 address)
 	return leaf;
 }
 
-/* Global functions are verified once, however often they are called. */
-__noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
+static __always_inline void glimpse_here(__u64 root, __u64 address, struct glimpse *glimpse)
 {
 	struct leaf leaf = walk_to(root, address);
 	__u64 entry = leaf.entry, inside = 0;
 
-	if (!glimpse)
-		return 0;
 	if (leaf.table) {
-		__u64 index = address >> page_shift & (TABLE_ENTRIES - 1);
+		__u64 index = address >> PAGE_SHIFT & (TABLE_ENTRIES - 1);
 		__u64 first = MIN(MAX(index, 1), TABLE_ENTRIES - 2) - 1, three[3];
 
 		if (can_cast)
@@ -68,6 +65,13 @@ __noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
 	glimpse->huge = !leaf.table && entry;
 	glimpse->written = entry & PTE_WRITE && entry & PTE_DIRTY;
 	glimpse->frame = entry_is_present(entry) ? entry_frame(entry) + inside : 0;
+}
+
+/* Global functions are verified once, however often they are called. */
+__noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
+{
+	if (glimpse)
+		glimpse_here(root, address, glimpse);
 	return 0;
 }
 
@@ -145,7 +149,7 @@ __noinline int read_window(struct job *job, struct space *space, struct window *
 		if (start >= job->end || start + 64 * PAGE_BYTES <= job->cursor)
 			continue;
 		bpf_probe_read_kernel(job->words, sizeof(job->words),
-				      (void *)table_slot(job->table, start, page_shift));
+				      (void *)table_slot(job->table, start, PAGE_SHIFT));
 		for (__u64 first = 0; first < 64; first += BATCH_ENTRIES)
 			classify_batch(job, window, word, first);
 		found |= window->resident[word] | window->special[word] | window->swapped[word];

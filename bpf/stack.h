@@ -134,7 +134,10 @@ __noinline __u64 take_stack(struct space *space)
 	walk->head.process = space->process;
 	walk->record.code = space->code.key;
 	read_unwind_registers(regs, &walk->record.registers);
-	walk_stack(walk, stack_hash(walk->record.code, space->id), stack_top(task, regs->sp));
+	walk->window.top = stack_top(task, regs->sp);
+	walk->window.root = space->root;
+	walk->window.limit = task->mm->task_size;
+	walk_stack(walk, stack_hash(walk->record.code, space->id));
 	if (walk->record.end == STACK_COPIED && ring_is_filled_to(5))
 		walk->record.end = STACK_CUT;
 	token = walk->record.end == STACK_COPIED ? send_with_copy(walk, cpu) : send_once(walk);

@@ -16,7 +16,9 @@
 /* The part of the stack that was read last. */
 struct unwind_memory {
 	__u64 start, size;
-	__u64 top; /* where the stack ends, if it is the thread's own */
+	__u64 in_place;	   /* the kernel's address for `start` */
+	__u64 top;	   /* where the stack ends, if it is the thread's own */
+	__u64 root, limit; /* of the address space */
 	__u8 bytes[SMALLEST_PAGE] __attribute__((aligned(CACHE_LINE)));
 };
 
@@ -75,41 +77,62 @@ static __always_inline __u64 to_page_end(__u64 address)
 	return SMALLEST_PAGE - address % SMALLEST_PAGE;
 }
 
-/* Where the kernel maps an ordinary small page of the current process, or 0. */
-__noinline __u64 kernel_address_of(__u64 address)
+/* Where the kernel maps a resident byte of a process, or 0. */
+__noinline __u64 kernel_address_of(__u64 root, __u64 address)
 {
-	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
-	__u64 table = address < mm->task_size ? walk_to(address_of(mm->pgd), address).table : 0;
-	__u64 entry = table ? read_kernel_word(table_slot(table, address, page_shift)) : 0;
+	struct leaf leaf = walk_to(root, address);
+	__u64 entry = leaf.table ? read_kernel_word(table_slot(leaf.table, address, PAGE_SHIFT))
+				 : leaf.entry;
+	__u64 size = leaf.table ? PAGE_BYTES : 1ULL << leaf.shift;
 
-	if ((entry & (PTE_PRESENT | PTE_SPECIAL)) != PTE_PRESENT)
+	if (!entry_is_present(entry) || entry & PTE_SPECIAL)
 		return 0;
-	return paging.direct_map + entry_frame(entry) + address % PAGE_BYTES;
+	return paging.direct_map + (entry_frame(entry) & -size) + (address & (size - 1));
+}
+
+static __always_inline __u64 translate(const struct unwind_memory *memory, __u64 address)
+{
+	return address < memory->limit ? kernel_address_of(memory->root, address) : 0;
 }
 
 /* Within one page. All of a forked child's pages begin old, and we cannot take a fault. */
-static __always_inline long read_stack(void *to, __u64 size, __u64 from)
+static __always_inline long read_stack(const struct unwind_memory *memory, void *to, __u64 size,
+				       __u64 from)
 {
 	long err = bpf_probe_read_user(to, size, (const void *)from);
 
 	if (err && OLD_PAGES_MAY_FAULT)
-		err = bpf_probe_read_kernel(to, size, (const void *)kernel_address_of(from));
+		err = bpf_probe_read_kernel(to, size, (const void *)translate(memory, from));
 	return err;
 }
 
-static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+/* Through the kernel's own mapping of the page, so only the words that matter are touched. */
+static __always_inline bool read_in_place(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	if (address - memory->start >= memory->size) {
+		memory->start = address - address % SMALLEST_PAGE;
+		memory->in_place = translate(memory, memory->start);
+		memory->size = memory->in_place ? SMALLEST_PAGE : 0;
+		if (!memory->in_place)
+			return false;
+	}
+	*value = read_kernel_word(memory->in_place + address % SMALLEST_PAGE);
+	return true;
+}
+
+/* Where each read is a helper call, one call for the rest of the page is cheaper. */
+static __always_inline bool read_from_copy(struct unwind_memory *memory, __u64 address,
+					   __u64 *value)
 {
 	__u64 offset = address - memory->start;
 
-	if (address % sizeof(*value))
-		return false;
 	if (offset >= memory->size) {
 		__u64 start = address - address % CACHE_LINE, size = to_page_end(start);
 
 		if (address < memory->top)
 			size = MIN(size, (memory->top - start + CACHE_LINE - 1) & -CACHE_LINE);
 		barrier_var(size);
-		if (size > SMALLEST_PAGE || read_stack(memory->bytes, size, start))
+		if (size > SMALLEST_PAGE || read_stack(memory, memory->bytes, size, start))
 			return false;
 		memory->start = start;
 		memory->size = size;
@@ -118,6 +141,14 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 	barrier_var(offset);
 	*value = *(__u64 *)&memory->bytes[offset & (SMALLEST_PAGE - sizeof(*value))];
 	return true;
+}
+
+static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	if (address % sizeof(*value))
+		return false;
+	return can_cast ? read_in_place(memory, address, value)
+			: read_from_copy(memory, address, value);
 }
 
 static __always_inline bool read_slot(const volatile struct rule_slot *shared, __u64 key,
@@ -230,12 +261,12 @@ static __always_inline bool is_unchanged(struct walk *walk, __u64 seed,
 	return evidence->holds;
 }
 
-/* Starts from the record's code and registers, and fills in its frames, depth and end. */
-static __always_inline void walk_stack(struct walk *walk, __u64 seed, __u64 top)
+/* Starts from the record's code and registers and the window's bounds, and fills in its frames,
+ * depth and end. */
+static __always_inline void walk_stack(struct walk *walk, __u64 seed)
 {
 	struct evidence *evidence = &walk->evidence;
 
-	walk->window.top = top;
 	walk->window.size = 0;
 	if (is_unchanged(walk, seed, &walk->record.registers))
 		return;
@@ -266,7 +297,7 @@ static long copy_page(__u32 index, struct walk **context)
 	barrier_var(to);
 	if (size > SMALLEST_PAGE || to > sizeof(walk->tail) - SMALLEST_PAGE)
 		return STOP;
-	read_stack(walk->tail + to, size, from);
+	read_stack(&walk->window, walk->tail + to, size, from);
 	return KEEP_GOING;
 }
 

@@ -18,7 +18,13 @@ __u32 pid_level; /* of our PID namespace, in which every pid is given */
 __u64 lost;
 __u32 last_process, last_space;
 
-#define PAGE_BYTES (1ULL << page_shift)
+/* x86 has only one size of page, and a constant halves the instructions in a walk of its tables. */
+#ifdef __TARGET_ARCH_x86
+#define PAGE_SHIFT 12
+#else
+#define PAGE_SHIFT page_shift
+#endif
+#define PAGE_BYTES (1ULL << PAGE_SHIFT)
 
 /* A process that we follow. The child of vfork has no address space of its own until it execs. */
 struct followed {
@@ -66,6 +72,14 @@ enum counter {
 	COUNTER_FILE = 1 << 1,
 };
 
+/* A thread's latest fault with a record of its own, and the run that this began. */
+struct streak {
+	__u64 address, began_ns, stack;
+	__u64 state; /* the run's, as this thread left it; 0: there is no run */
+	__u32 likeness, epoch, slot, cpu;
+	bool scattered;
+};
+
 struct thread {
 	__u32 process, tid;
 	__u64 comm[COMM_SIZE / sizeof(__u64)];
@@ -73,9 +87,9 @@ struct thread {
 	/* The fault in progress */
 	bool in_fault;
 	__u8 fault_flags, fault_counters;
-	struct glimpse before;
+	struct glimpse before, after;
 	struct cached_rss fault_cached;
-	__u64 fault_page, fault_began, faults_before;
+	__u64 fault_page, fault_began, minor_before, major_before;
 
 	/* The call in progress */
 	bool in_call;
@@ -84,9 +98,8 @@ struct thread {
 	__u64 call_began, call_stack_pages;
 	__u64 call_extent; /* what the call is about to destroy: the old break, a segment's size */
 
-	/* The latest fault, and the run that it began or joined */
-	__u64 next_page, run_state, run_stack, run_began;
-	__u32 run_slot, run_epoch, run_likeness;
+	__u64 next_page; /* after that of the latest fault */
+	struct streak streak;
 };
 
 struct {

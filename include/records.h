@@ -96,8 +96,9 @@ struct fault_record {
 	struct record_head head;
 	__u64 address;
 	__u64 wait_ns;
-	__u32 run; /* 1 + the index of the run that counts on from this fault, or 0 */
+	__u32 run; /* 1 + the slot of the run that goes on from this fault, or 0 */
 	__u8 before, after, flags, scope;
+	__u8 scattered; /* not on the page after its thread's last */
 };
 
 struct wide_fault_record {
@@ -116,17 +117,27 @@ struct audit_record {
 	__u64 resident_pages, mapped_pages;
 };
 
+#define RUN_STOPS 63
+
+/* A further fault of a scattered run, relative to the first. */
+struct run_stop {
+	__s32 offset;
+	__u32 delay_ns;
+};
+
 /*
- * A run counts like faults on ascending pages, after one record has announced the first. Its
- * thread adds to `state` by compare-and-swap; the reader takes the count and ends the run by
- * swapping in 0. The upper half tells one use of the slot from the next.
+ * A run counts like faults, after one record has announced the first. They are on ascending pages
+ * or, if that one was scattered, at the stops. Its thread adds to `state` by compare-and-swap. The
+ * reader ends the run by swapping in RUN_ENDED, and frees the slot with 0. The upper half of the
+ * state tells one use of the slot from the next.
  */
 struct run {
 	__u64 state;
-} __attribute__((aligned(64)));
+	struct run_stop stops[RUN_STOPS];
+};
 
-#define RUN_SLOTS 1024
 #define RUN_COUNT(state) ((__u32)(state))
+#define RUN_ENDED (1ULL << 32)
 
 /* The table from system call numbers to enum call has a row for each of these. */
 enum abi {

@@ -25,8 +25,11 @@ enum unwind_result {
 #define UNWIND_PC_MASK (~0ULL)
 #endif
 
-static inline bool unwind_restore(struct unwind_memory *memory, const struct unwind_rule *rule,
-				  int which, __u64 base, __u64 cfa, __u64 *value)
+/* BPF functions take at most five arguments. */
+static inline __attribute__((always_inline)) bool unwind_restore(struct unwind_memory *memory,
+								 const struct unwind_rule *rule,
+								 int which, __u64 base, __u64 cfa,
+								 __u64 *value)
 {
 	__u8 place = rule->place[which];
 
@@ -42,9 +45,9 @@ static inline bool unwind_restore(struct unwind_memory *memory, const struct unw
  * Turns a frame's registers into its caller's. The pc is left inside the call instruction: what
  * follows a call that never returns may belong to another function.
  */
-static inline enum unwind_result unwind_step(struct unwind_memory *memory,
-					     const struct unwind_rule *rule,
-					     struct unwind_registers *registers)
+static inline __attribute__((always_inline)) enum unwind_result
+unwind_step(struct unwind_memory *memory, const struct unwind_rule *rule,
+	    struct unwind_registers *registers)
 {
 	__u64 *value = registers->value;
 	__u64 base = value[rule->base % UNWIND_REGISTERS], cfa = base + rule->cfa_offset;

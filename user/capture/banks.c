@@ -1,42 +1,12 @@
 #include "capture/banks.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/util.h"
 
 #define CUT_MARK "/..."
 #define PATH_SIZE (sizeof(CUT_MARK) + CGROUP_NAMES_SIZE + 1)
-
-static size_t rows_size(const struct banks *banks)
-{
-	return 2 * sizeof(*banks->rows) * banks->bank_rows;
-}
-
-static void *map_array(const struct bpf_map *map, size_t size)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
-int banks_map(struct banks *banks, const struct bpf_map *rows, const struct bpf_map *gates)
-{
-	banks->rows = map_array(rows, rows_size(banks));
-	if (banks->rows)
-		banks->gates = map_array(gates, banks->cpus * sizeof(*banks->gates));
-	return banks->gates ? 0 : -errno;
-}
-
-void banks_unmap(struct banks *banks)
-{
-	if (banks->rows)
-		munmap(banks->rows, rows_size(banks));
-	if (banks->gates)
-		munmap(banks->gates, banks->cpus * sizeof(*banks->gates));
-}
 
 /* A program that starts after its gate was seen empty also sees the new epoch. */
 static void await_writers(const struct banks *banks)

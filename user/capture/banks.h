@@ -1,10 +1,9 @@
 /* The reader's side of the two banks of rows that bpf/activity_rows.h fills. */
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include "model/event.h"
 
+/* The pointers lead into the loaded object. */
 struct banks {
 	struct activity_row *rows;
 	struct activity_gate *gates;
@@ -14,10 +13,6 @@ struct banks {
 };
 
 typedef void row_listener(void *context, const struct activity_event *row);
-
-/* Maps the two arrays of a loaded object. The caller sets the other fields. 0 or -errno. */
-int banks_map(struct banks *banks, const struct bpf_map *rows, const struct bpf_map *gates);
-void banks_unmap(struct banks *banks);
 
 /*
  * Opens the other bank to the kernel, then passes on and clears each row of this one. Returns how

@@ -45,19 +45,13 @@ static void decode_pages(struct event *event, const struct pages_record *record)
 					     record->has_window ? &record->window : NULL };
 }
 
-static uint32_t end_run(const struct decoder *decoder, uint32_t slot)
-{
-	return RUN_COUNT(__atomic_exchange_n(&decoder->probes->skeleton->bss->runs[slot].state, 0,
-					     __ATOMIC_SEQ_CST));
-}
-
-static void decode_fault(const struct decoder *decoder, struct event *event,
-			 const struct fault_record *record, const struct window *window)
+static void decode_fault(struct event *event, const struct fault_record *record,
+			 const struct window *window)
 {
 	event->type = EVENT_FAULT;
 	event->fault = (struct fault_event){
 		.address = record->address,
-		.count = record->run ? end_run(decoder, record->run - 1) : 1,
+		.count = 1,
 		.before = record->before,
 		.after = record->after,
 		.flags = record->flags,
@@ -65,6 +59,24 @@ static void decode_fault(const struct decoder *decoder, struct event *event,
 		.wait_ns = record->wait_ns,
 		.window = window,
 	};
+}
+
+/* Ends the run that began with `event`, and applies all its faults. */
+static void apply_run(const struct decoder *decoder, struct event *event,
+		      const struct fault_record *record)
+{
+	struct run *run = &decoder->probes->runs[record->run - 1];
+	uint32_t count = RUN_COUNT(__atomic_exchange_n(&run->state, RUN_ENDED, __ATOMIC_SEQ_CST));
+	uint64_t began_ns = event->time_ns;
+
+	event->fault.count = record->scattered ? 1 : count;
+	model_apply(decoder->model, event);
+	for (uint32_t i = 0; record->scattered && i + 1 < count; i++) {
+		event->fault.address = record->address + (uint64_t)run->stops[i].offset;
+		event->time_ns = began_ns + run->stops[i].delay_ns;
+		model_apply(decoder->model, event);
+	}
+	__atomic_store_n(&run->state, 0, __ATOMIC_RELEASE);
 }
 
 static void decode_call(struct event *event, const struct call_record *record)
@@ -125,11 +137,13 @@ void decoder_feed(struct decoder *decoder, const struct record_head *head, size_
 		decode_pages(&event, record);
 		break;
 	case RECORD_FAULT:
-		decode_fault(decoder, &event, record, NULL);
-		break;
+		decode_fault(&event, record, NULL);
+		if (!((const struct fault_record *)record)->run)
+			break;
+		apply_run(decoder, &event, record);
+		return;
 	case RECORD_WIDE_FAULT:
-		decode_fault(decoder, &event, record,
-			     &((const struct wide_fault_record *)record)->window);
+		decode_fault(&event, record, &((const struct wide_fault_record *)record)->window);
 		break;
 	case RECORD_CALL:
 		decode_call(&event, record);

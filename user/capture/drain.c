@@ -3,45 +3,69 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+/* No record is longer than a copy of a stack. */
+#define RECORD_BYTES_MAX (2UL * STACK_COPY_MAX)
+/* The kernel learns how far we are this many times a lap. Each time costs it a cache miss. */
+#define REPORTS_PER_LAP 256
+
+/*
+ * libbpf's reader would map the ring twice over, which doubles our RSS, and would report its
+ * position after every record. We map it once, and just enough again for a record that wraps.
+ */
 struct drain {
 	struct probes *probes;
-	struct ring_buffer *ring;
-	int epoll;
 	record_handler *handler;
 	void *context;
-	uint64_t stop_after_ns;
+	int epoll;
 	bool marked;
+
+	size_t page, size;
+	unsigned long *consumed; /* a page of its own */
+	unsigned long *produced; /* a page, and after it the records */
 };
 
-static int take_record(void *context, void *record, size_t size)
+static size_t produced_bytes(const struct drain *drain)
 {
-	struct drain *drain = context;
-	const struct record_head *head = record;
+	return drain->page + drain->size + MIN(drain->size, RECORD_BYTES_MAX);
+}
 
-	if (head->type == RECORD_MARK)
-		drain->marked = true;
-	else
-		drain->handler(drain->context, head, size);
-	/* Chasing the writer would never end, and would cut every run of faults short. */
-	return head->time_ns > drain->stop_after_ns ? -EAGAIN : 0;
+static int open_ring(struct drain *drain, int fd)
+{
+	/* Edge-triggered: a ring that merely holds records must not wake us. */
+	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
+
+	drain->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (drain->epoll < 0 || epoll_ctl(drain->epoll, EPOLL_CTL_ADD, fd, &wake))
+		return -errno;
+	drain->consumed = mmap(NULL, drain->page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (drain->consumed == MAP_FAILED)
+		return -errno;
+	drain->produced =
+		mmap(NULL, produced_bytes(drain), PROT_READ, MAP_SHARED, fd, (off_t)drain->page);
+	return drain->produced == MAP_FAILED ? -errno : 0;
 }
 
 int drain_new(struct drain **result, struct probes *probes, record_handler *handler, void *context)
 {
+	const struct bpf_map *ring = probes->skeleton->maps.ring;
 	struct drain *drain = must_alloc(1, sizeof(*drain));
-	int ring_fd = bpf_map__fd(probes->skeleton->maps.ring);
-	/* Edge-triggered: a ring that merely holds records must not wake us. */
-	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
 
-	*drain = (struct drain){ .probes = probes, .handler = handler, .context = context };
-	drain->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (drain->epoll >= 0 && !epoll_ctl(drain->epoll, EPOLL_CTL_ADD, ring_fd, &wake))
-		drain->ring = ring_buffer__new(ring_fd, take_record, drain, NULL);
-	if (!drain->ring) {
-		int err = -errno;
+	*drain = (struct drain){
+		.probes = probes,
+		.handler = handler,
+		.context = context,
+		.page = (size_t)getpagesize(),
+		.size = bpf_map__max_entries(ring),
+		.consumed = MAP_FAILED,
+		.produced = MAP_FAILED,
+	};
 
+	int err = open_ring(drain, bpf_map__fd(ring));
+
+	if (err) {
 		drain_free(drain);
 		return loader_fail(err, "map the ring buffer");
 	}
@@ -53,7 +77,10 @@ void drain_free(struct drain *drain)
 {
 	if (!drain)
 		return;
-	ring_buffer__free(drain->ring);
+	if (drain->produced != MAP_FAILED)
+		munmap(drain->produced, produced_bytes(drain));
+	if (drain->consumed != MAP_FAILED)
+		munmap(drain->consumed, drain->page);
 	if (drain->epoll >= 0)
 		close(drain->epoll);
 	free(drain);
@@ -64,11 +91,38 @@ int drain_fd(const struct drain *drain)
 	return drain->epoll;
 }
 
+/* Handles the record at a position. Returns the room that it took, or 0 if it is being written. */
+static size_t take_record(struct drain *drain, unsigned long position)
+{
+	const char *at =
+		(const char *)drain->produced + drain->page + (position & (drain->size - 1));
+	const struct record_head *head = (const void *)(at + BPF_RINGBUF_HDR_SZ);
+	uint32_t word = __atomic_load_n((const uint32_t *)at, __ATOMIC_ACQUIRE);
+	size_t size = word & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT;
+
+	if (word & BPF_RINGBUF_BUSY_BIT)
+		return 0;
+	if (size == word && head->type == RECORD_MARK)
+		drain->marked = true;
+	else if (size == word)
+		drain->handler(drain->context, head, size);
+	return (BPF_RINGBUF_HDR_SZ + size + 7) & ~7UL;
+}
+
 void drain_now(struct drain *drain)
 {
 	epoll_wait(drain->epoll, &(struct epoll_event){ 0 }, 1, 0);
-	drain->stop_after_ns = drain->probes->start_ns + probes_now(drain->probes);
-	ring_buffer__consume(drain->ring);
+
+	/* Chasing the writer would never end, and would cut every run of faults short. */
+	unsigned long end = __atomic_load_n(drain->produced, __ATOMIC_ACQUIRE);
+	unsigned long position = *drain->consumed;
+
+	for (size_t room; position != end && (room = take_record(drain, position));) {
+		position += room;
+		if (position - *drain->consumed >= drain->size / REPORTS_PER_LAP)
+			__atomic_store_n(drain->consumed, position, __ATOMIC_RELEASE);
+	}
+	__atomic_store_n(drain->consumed, position, __ATOMIC_RELEASE);
 	__atomic_store_n(&drain->probes->skeleton->bss->reader_woken, false, __ATOMIC_RELAXED);
 }
 

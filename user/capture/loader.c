@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -71,6 +72,25 @@ int loader_fail(int error, const char *step)
 	else if (error == -ENOMEM)
 		cure = "free some memory or use a smaller --buffer";
 	return diag_fail(error, "cannot %s: %s; %s", step, diag_reason(error), cure);
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+void *loader_map_array(const struct bpf_map *map)
+{
+	void *array = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(map), 0);
+
+	return array == MAP_FAILED ? NULL : array;
+}
+
+void loader_unmap_array(const struct bpf_map *map, void *array)
+{
+	if (array)
+		munmap(array, array_bytes(map));
 }
 
 int loader_attach_software_event(link_list *links, const struct bpf_program *program,

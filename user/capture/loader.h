@@ -15,6 +15,10 @@ int loader_prepare(struct bpf_object_open_opts *open_options, bool verbose);
 /* Reports that a step such as "load the BPF programs" failed, with the likely cure. */
 int loader_fail(int error, const char *step);
 
+/* Maps the whole of a loaded array into our memory; or NULL, with errno set. */
+void *loader_map_array(const struct bpf_map *map);
+void loader_unmap_array(const struct bpf_map *map, void *array);
+
 typedef ARRAY(struct bpf_link *) link_list;
 
 /* Runs the program on each PERF_COUNT_SW_* `event`, its attach cookie, on every online CPU. */

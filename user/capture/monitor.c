@@ -57,15 +57,16 @@ static int load(struct monitor *monitor, const struct monitor_options *options)
 {
 	struct activity_bpf *bpf = monitor->bpf;
 	struct banks *banks = &monitor->banks;
-	struct features features;
+	struct features features = { 0 };
 	bool tracepoints =
-		!options->perf_faults && !features_detect(&features) && features.fault_tracepoints;
+		!features_detect(&features) && features.fault_tracepoints && !options->perf_faults;
 	int cpus = libbpf_num_possible_cpus();
 
 	if (cpus < 0)
 		return loader_fail(cpus, "count the CPUs in /sys");
 	banks->cpus = (uint32_t)cpus;
 	banks->bank_rows = (uint32_t)(options->rows ? options->rows : DEFAULT_ROWS) + 1;
+	bpf->rodata->can_cast = features.casts;
 	bpf->rodata->bank_rows = banks->bank_rows;
 	bpf_map__set_max_entries(bpf->maps.rows, 2 * banks->bank_rows);
 	bpf_map__set_max_entries(bpf->maps.gates, banks->cpus);
@@ -80,8 +81,9 @@ static int load(struct monitor *monitor, const struct monitor_options *options)
 		return loader_fail(err, "load the BPF programs");
 	banks->epoch = &bpf->data->epoch;
 	banks->claimed = bpf->bss->claimed;
-	err = banks_map(banks, bpf->maps.rows, bpf->maps.gates);
-	return err ? loader_fail(err, "map the table of processes") : 0;
+	banks->rows = loader_map_array(bpf->maps.rows);
+	banks->gates = banks->rows ? loader_map_array(bpf->maps.gates) : NULL;
+	return banks->gates ? 0 : loader_fail(-errno, "map the table of processes");
 }
 
 /* The exit hook goes first, so that no process is added without being removed. */
@@ -156,7 +158,10 @@ void monitor_free(struct monitor *monitor)
 	if (!monitor)
 		return;
 	loader_detach(&monitor->links);
-	banks_unmap(&monitor->banks);
+	if (monitor->bpf) {
+		loader_unmap_array(monitor->bpf->maps.rows, monitor->banks.rows);
+		loader_unmap_array(monitor->bpf->maps.gates, monitor->banks.gates);
+	}
 	activity_bpf__destroy(monitor->bpf);
 	free(monitor);
 }

@@ -11,9 +11,13 @@
 #include "capture/kernel_features.h"
 #include "capture/syscalls.h"
 
-#define DEFAULT_BUFFER_BYTES (32 * MIB)
+#define DEFAULT_BUFFER_BYTES (16 * MIB)
 /* Room for the copies that a storm makes while the reader is opening a large binary. */
 #define DEFAULT_STACKS_BUFFER_BYTES (64 * MIB)
+/* Slots for runs of faults: in all, but for each CPU within these bounds. */
+#define RUNS 4096U
+#define RUNS_PER_CPU_MIN 32U
+#define RUNS_PER_CPU_MAX 512U
 
 static int check_kernel(const struct tracer_options *options, struct features *features)
 {
@@ -48,12 +52,16 @@ static void configure(struct tracer_bpf *skeleton, const struct tracer_options *
 {
 	bool use_tracepoints = features->fault_tracepoints;
 	uint32_t ring_bytes = ring_size(options);
+	uint32_t cpus = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+	uint32_t runs_per_cpu = MIN(MAX(RUNS / cpus, RUNS_PER_CPU_MIN), RUNS_PER_CPU_MAX);
 	struct bpf_program *program;
 
+	bpf_map__set_max_entries(skeleton->maps.runs, cpus * runs_per_cpu);
+	skeleton->rodata->runs_per_cpu = runs_per_cpu;
 	bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
 	skeleton->rodata->wake_bytes = MIN(ring_bytes / 8, MIB);
 	skeleton->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
-	skeleton->rodata->cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+	skeleton->rodata->cpu_count = cpus;
 	skeleton->rodata->faults_begin_at_tracepoints = use_tracepoints;
 	skeleton->rodata->can_cast = features->casts;
 	syscalls_fill_table(skeleton->rodata->call_of);
@@ -61,7 +69,7 @@ static void configure(struct tracer_bpf *skeleton, const struct tracer_options *
 		skeleton->rodata->takes_stacks = true;
 		bpf_map__set_max_entries(skeleton->maps.stack_rules, RULE_BUCKETS);
 		bpf_map__set_max_entries(skeleton->maps.stacks_sent, STACK_SENT_SLOTS);
-		bpf_map__set_max_entries(skeleton->maps.stack_walks, skeleton->rodata->cpu_count);
+		bpf_map__set_max_entries(skeleton->maps.stack_walks, cpus);
 	}
 
 	bpf_program__set_autoload(skeleton->progs.fault_begins, !use_tracepoints);
@@ -106,6 +114,9 @@ int probes_open(struct probes *probes, const struct tracer_options *options)
 	err = tracer_bpf__load(probes->skeleton);
 	if (err)
 		return loader_fail(err, "load the BPF programs");
+	probes->runs = loader_map_array(probes->skeleton->maps.runs);
+	if (!probes->runs)
+		return loader_fail(-errno, "map the runs of faults");
 	err = calibrate(probes);
 	if (err)
 		return diag_fail(
@@ -122,8 +133,10 @@ int probes_open(struct probes *probes, const struct tracer_options *options)
 void probes_close(struct probes *probes)
 {
 	loader_detach(&probes->links);
+	if (probes->runs)
+		loader_unmap_array(probes->skeleton->maps.runs, probes->runs);
 	tracer_bpf__destroy(probes->skeleton);
-	probes->skeleton = NULL;
+	*probes = (struct probes){ 0 };
 }
 
 static int read_census(const struct probes *probes, census_list *census)

@@ -13,6 +13,7 @@
 struct probes {
 	struct tracer_bpf *skeleton;
 	link_list links;
+	struct run *runs;      /* mapped */
 	uint64_t start_ns;     /* when the trace began, by the kernel's clock */
 	uint64_t own_start_ns; /* by ours, which a time namespace can shift */
 };

@@ -1,7 +1,6 @@
 #include "capture/stacks.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/diag.h"
@@ -12,7 +11,6 @@
 #include "unwind_step.h"
 
 #define IMPROVE_EVERY_NS (100 * NS_PER_MS)
-#define RULES_BYTES (RULE_BUCKETS * sizeof(struct rule_bucket))
 #define SENT_BYTES (STACK_SENT_SLOTS * sizeof(__u64))
 #define TOKENS_KEPT (3 * STACK_SENT_SLOTS)
 
@@ -23,6 +21,7 @@ struct tokens {
 
 struct stacks {
 	struct model *model;
+	const struct tracer_bpf *skeleton;
 	struct stack_frames *frames;
 	struct stack_rules rules;
 	__u64 *sent;
@@ -51,13 +50,6 @@ static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *valu
 	return true;
 }
 
-static void *map_array(const struct bpf_map *map, size_t size)
-{
-	void *array = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-
-	return array == MAP_FAILED ? NULL : array;
-}
-
 int stacks_new(struct stacks **result, const struct probes *probes, struct model *model,
 	       bool may_download)
 {
@@ -69,9 +61,10 @@ int stacks_new(struct stacks **result, const struct probes *probes, struct model
 	struct stacks *stacks = must_alloc(1, sizeof(*stacks));
 
 	stacks->model = model;
+	stacks->skeleton = probes->skeleton;
 	stacks->frames = stack_frames_new(model, may_download);
-	stacks->rules.buckets = map_array(probes->skeleton->maps.stack_rules, RULES_BYTES);
-	stacks->sent = map_array(probes->skeleton->maps.stacks_sent, SENT_BYTES);
+	stacks->rules.buckets = loader_map_array(probes->skeleton->maps.stack_rules);
+	stacks->sent = loader_map_array(probes->skeleton->maps.stacks_sent);
 	if (!stacks->rules.buckets || !stacks->sent) {
 		int err = -errno;
 
@@ -94,10 +87,8 @@ void stacks_free(struct stacks *stacks)
 	if (!stacks)
 		return;
 	stack_frames_free(stacks->frames);
-	if (stacks->rules.buckets)
-		munmap(stacks->rules.buckets, RULES_BYTES);
-	if (stacks->sent)
-		munmap(stacks->sent, SENT_BYTES);
+	loader_unmap_array(stacks->skeleton->maps.stack_rules, stacks->rules.buckets);
+	loader_unmap_array(stacks->skeleton->maps.stacks_sent, stacks->sent);
 	array_free(&stacks->rules.doubted);
 	table_for_each(entry, &stacks->tokens)
 		free_tokens(entry->pointer);

@@ -11,9 +11,6 @@
 #include "recording/flight.h"
 #include "views/summary.h"
 
-/* With nothing to format or unwind, the reader keeps up with a smaller ring. */
-#define LEAN_BUFFER_BYTES (8 * MIB)
-
 #define DEFAULT_PATH "memfault.mf"
 #define DEFAULT_FLIGHT_BYTES (64 * MIB)
 /* A kill often takes the rest of the target with it, and then one file is enough. */
@@ -271,8 +268,6 @@ static int run_record(const struct command *self, int argc, char **argv)
 	options.live.prunes = true;
 	options.live.tracer.stacks =
 		!options.no_stacks && !options.live.monitor.all && !options.live.monitor.cgroup;
-	if (options.no_stacks && !options.live.tracer.buffer_bytes)
-		options.live.tracer.buffer_bytes = LEAN_BUFFER_BYTES;
 	if (status == OPTIONS_PARSED)
 		status = live_check_options(self, &options.live, &operands);
 	if (status == OPTIONS_PARSED)
