@@ -1,5 +1,5 @@
 /* The report as JSON Lines: its totals, its findings, its rows, and the trace's own summary. */
-#include "views/json.h"
+#include "views/frame_json.h"
 #include "views/report.h"
 #include "views/summary.h"
 
@@ -50,16 +50,8 @@ static void write_frames(struct json *json, const struct model *model,
 	json_bool(json, "cut", !stack || stack->cut);
 	json_open_array(json, "frames");
 	for (uint32_t i = 0; stack && i < stack->depth; i++) {
-		const struct frame_event *frame = code_frame(model, stack->frames[i]);
-
 		json_open_object(json, NULL);
-		json_string(json, "function", frame->function);
-		json_string(json, "module", frame->module);
-		json_address(json, "offset", frame->offset);
-		if (frame->file) {
-			json_string(json, "file", frame->file);
-			json_uint(json, "line", frame->line);
-		}
+		frame_json(json, code_frame(model, stack->frames[i]));
 		json_close_object(json);
 	}
 	json_close_array(json);

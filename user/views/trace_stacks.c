@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
-#include "views/json.h"
+#include "views/frame_json.h"
 
 #define FRAMES_SHOWN 24
 #define INDENT "          "
@@ -20,13 +20,7 @@ static void write_frame(struct json *json, const struct frame_event *frame)
 {
 	json_open_record(json, "frame");
 	json_uint(json, "id", frame->id);
-	json_string(json, "function", frame->function);
-	json_string(json, "module", frame->module);
-	json_address(json, "offset", frame->offset);
-	if (frame->file) {
-		json_string(json, "file", frame->file);
-		json_uint(json, "line", frame->line);
-	}
+	frame_json(json, frame);
 	json_close_object(json);
 }
 
