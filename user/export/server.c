@@ -4,6 +4,8 @@
 #include <microhttpd.h>
 #include <netdb.h>
 #include <pthread.h>
+#include <stdbool.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/diag.h"

@@ -7,15 +7,16 @@
 #include <stddef.h>
 #include <sys/socket.h>
 
-#include "cli/options.h"
-
 struct listen_address {
 	struct sockaddr_storage address;
 	socklen_t size; /* 0: none was given */
 };
 
-/* "9478" (on loopback), "192.0.2.7:9478" or "[::]:9478", into a struct listen_address. */
-option_parser server_parse_address;
+/*
+ * "9478" (on loopback), "192.0.2.7:9478" or "[::]:9478", into a struct listen_address. Returns
+ * NULL, or what it expected instead.
+ */
+const char *server_parse_address(const char *text, void *field);
 
 struct server;
 
