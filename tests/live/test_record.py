@@ -200,3 +200,10 @@ def test_the_flight_recorder_names_the_stack_that_filled_a_cgroup(spawn, tmp_pat
     assert "by SIGKILL" in prose(path) and "* hoard first touched" in prose(path)
     assert 40 * MIB <= under("hoard", folded(path)) <= 48 * MIB
     assert rows(path)["leak_small_blocks"]["survived_bytes"] >= 4 * MIB
+
+
+@pytest.mark.host_only
+def test_a_flight_recorder_needs_room_for_a_window(tmp_path):
+    result = memfault("record", "-o", tmp_path / "r", "--flight", 5, "--flight-memory", 1, "--",
+                      "true")
+    assert_one_line(result, 2, "--flight-memory must be at least 2.0 MiB")

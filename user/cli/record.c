@@ -13,6 +13,8 @@
 
 #define DEFAULT_PATH "memfault.mf"
 #define DEFAULT_FLIGHT_BYTES (64 * MIB)
+/* The window is kept in chunks of up to a MiB, and with room for none it would be empty. */
+#define LEAST_FLIGHT_BYTES (2 * MIB)
 /* A kill often takes the rest of the target with it, and then one file is enough. */
 #define AFTER_KILL_NS (250 * NS_PER_MS)
 
@@ -55,7 +57,7 @@ static const struct option_spec flight_specs[] = {
 	{ "flight-rss", 0, "SIZE", option_bytes, FIELD(rss_bytes),
 	  "write it too when the target's RSS first passes SIZE" },
 	{ "flight-memory", 0, "SIZE", option_bytes, FIELD(flight_bytes),
-	  "shorten the window if it takes more (default 64M)" },
+	  "shorten the window if it takes more (default 64M, least 2M)" },
 	{ 0 },
 };
 
@@ -243,6 +245,9 @@ static int check_options(const struct command *self, struct record_options *opti
 			self, "--flight, --summary and --json do not go with -a or --cgroup");
 	if (!options->flight_bytes)
 		options->flight_bytes = DEFAULT_FLIGHT_BYTES;
+	if (options->flight_bytes < LEAST_FLIGHT_BYTES)
+		return options_usage_error(self, "--flight-memory must be at least %s",
+					   units_bytes(LEAST_FLIGHT_BYTES));
 	options->live.command_stdout_to_stderr = to_stdout || options->json;
 	/* Later windows go to new files, and root may have put the first in anybody's folder. */
 	if (options->window_ns && getuid() == 0 && !privilege_under_sudo())
