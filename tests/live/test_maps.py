@@ -238,6 +238,18 @@ def test_ones_own_process_needs_no_root(spawn, nobody, workload):
     assert_one_line(nobody.memfault("maps", "-p", workload.pid), 1, "permission denied", "sudo")
 
 
+@pytest.mark.parametrize("written", [0, 1])
+def test_the_zero_page_is_named_where_smaps_counts_nothing(workload, written):
+    start = workload.map_small(8 * MIB, at=workload.hole(10 * MIB) + MIB)
+    if written:
+        workload.store(start)
+    workload.load(start + 6 * MIB)
+
+    assert at(start + 6 * MIB + 5, "-p", workload.pid)["page"] == "zero"
+    assert at(start + 6 * MIB + PAGE, "-p", workload.pid)["page"] == "absent"
+    assert "zero page" in memfault("maps", "-p", workload.pid, "--at", hex(start + 6 * MIB)).stdout
+
+
 @pytest.mark.host_only
 def test_names_stay_text(workload, tmp_path):
     path = tmp_path / "\033[2Jevil\n.so"

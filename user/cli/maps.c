@@ -8,6 +8,7 @@
 #include "cli/destination.h"
 #include "cli/options.h"
 #include "inventory/observe.h"
+#include "proc/pagemap.h"
 #include "recording/writer.h"
 
 struct address {
@@ -63,6 +64,26 @@ static const struct option_spec view_specs[] = {
 	{ 0 },
 };
 
+/* smaps does not count the zero page, so a scan that goes by smaps can pass over it. */
+static void look_for_zero_page(struct model *model, const struct process *process, uint64_t address)
+{
+	const struct area *area = layout_at(process->layout, address);
+	uint64_t size = model_page_size(model), page = address / size, index = page % WINDOW_PAGES;
+	struct window window = { .start = (page - index) * size };
+	struct page known = ledger_get(process->ledger, page);
+	struct pagemap pagemap;
+
+	if (!area || !(area->flags & AREA_ANONYMOUS) || known.kind != PAGE_NONE ||
+	    pagemap_open(&pagemap, process->pid))
+		return;
+	window.special[index / 64] = 1ULL << index % 64;
+	if (pagemap_is_shared(&pagemap, address))
+		model_apply(model, &(struct event){ EVENT_PAGES, process->id,
+						    .pages = { page * size, (page + 1) * size,
+							       SCOPE_GAINS, .window = &window } });
+	pagemap_close(&pagemap);
+}
+
 static int observe(const struct maps_options *options, struct model *model)
 {
 	struct observe_options wanted = { .address = options->at.value };
@@ -73,7 +94,13 @@ static int observe(const struct maps_options *options, struct model *model)
 		wanted.pages = OBSERVE_FILE_PAGES;
 	if (options->save || options->layout)
 		wanted.pages = OBSERVE_FILE_PAGES | OBSERVE_ANONYMOUS_PAGES;
-	return observe_live(model, options->pids.items, options->pids.count, &wanted);
+
+	int err = observe_live(model, options->pids.items, options->pids.count, &wanted);
+
+	if (!err && options->at.given)
+		model_for_each_process(process, model)
+			look_for_zero_page(model, process, options->at.value);
+	return err;
 }
 
 static int save(const struct maps_options *options, struct model *model)
@@ -126,7 +153,7 @@ static int check_choice(const struct maps_options *options, const inventory_list
 static void write_views(const struct maps_options *options, const inventory_list *inventories)
 {
 	const struct maps_view *view = &options->view;
-	bool json = options->output.json;
+	bool json = output_options_want_json(&options->output);
 
 	array_for_each(inventory, inventories) {
 		if (!json && inventory > inventories->items)

@@ -70,3 +70,29 @@ const char *option_ids(const char *text, void *field)
 	free(copy);
 	return valid ? NULL : "ids above zero, such as 4242 or 4242,4250";
 }
+
+const char *output_options_format(const struct output_options *options)
+{
+	static const struct {
+		const char *suffix, *format;
+	} known[] = {
+		{ ".json", "json" }, { ".jsonl", "json" },    { ".svg", "svg" },
+		{ ".html", "html" }, { ".folded", "folded" }, { ".pb.gz", "pprof" },
+	};
+	size_t length = options->path ? strlen(options->path) : 0;
+
+	if (options->json)
+		return "json";
+	for (size_t i = 0; length && i < ARRAY_SIZE(known); i++) {
+		size_t tail = strlen(known[i].suffix);
+
+		if (length >= tail && !strcasecmp(options->path + length - tail, known[i].suffix))
+			return known[i].format;
+	}
+	return "";
+}
+
+bool output_options_want_json(const struct output_options *options)
+{
+	return !strcmp(output_options_format(options), "json");
+}

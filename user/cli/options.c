@@ -29,7 +29,8 @@ static const struct option_spec general_specs[] = {
 const struct option_spec output_option_specs[] = {
 	{ "output", 'o', "FILE", option_text, offsetof(struct output_options, path),
 	  "write to FILE instead of stdout" },
-	{ "json", 0, NULL, option_flag, offsetof(struct output_options, json), "write JSON Lines" },
+	{ "json", 0, NULL, option_flag, offsetof(struct output_options, json),
+	  "write JSON Lines, as -o NAME.json does" },
 	{ 0 },
 };
 

@@ -67,3 +67,7 @@ struct output_options {
 };
 
 extern const struct option_spec output_option_specs[];
+
+/* The format that --json asks for, or else the end of the file's name: "json", "svg". Or "". */
+const char *output_options_format(const struct output_options *options);
+bool output_options_want_json(const struct output_options *options);

@@ -89,6 +89,14 @@ enum entry pagemap_entry(const struct pagemap *pagemap, uint64_t address)
 	return entry & BIT_SWAPPED ? ENTRY_SWAPPED : ENTRY_NONE;
 }
 
+bool pagemap_is_shared(const struct pagemap *pagemap, uint64_t address)
+{
+	uint64_t entry;
+
+	return read_entries(pagemap, address, &entry, 1) && entry & BIT_PRESENT &&
+	       !(entry & BIT_EXCLUSIVE);
+}
+
 static void flush(struct gatherer *gatherer)
 {
 	if (gatherer->filled)

@@ -16,6 +16,8 @@ void pagemap_close(struct pagemap *pagemap);
 
 /* ENTRY_RESIDENT for any page that is present, the zero page too; ENTRY_UNKNOWN on failure. */
 enum entry pagemap_entry(const struct pagemap *pagemap, uint64_t address);
+/* Present, and not this process's alone: shared since a fork, a file's, or the zero page. */
+bool pagemap_is_shared(const struct pagemap *pagemap, uint64_t address);
 
 typedef void window_listener(void *context, const struct window *window);
 
