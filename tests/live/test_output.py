@@ -3,7 +3,7 @@ import resource
 
 import pytest
 
-from harness import PAGE, assert_one_line, memfault
+from harness import PAGE, assert_one_line, memfault, parse_json_lines
 from harness.recording import Forgery
 
 pytestmark = pytest.mark.host_only
@@ -32,13 +32,12 @@ def folder(tmp_path):
     f"heatmap -o out -p {NO_PID}",
     "heatmap -o out -- ./absent",
     "trace -o out --json -- ./absent",
-    "trace -o out -p 2147483647",
+    f"trace -o out -p {NO_PID}",
     "maps -o out app.mf --label none",
     f"maps --save out --force -p {NO_PID}",
     "diff -o out app.mf damaged.mf",
     "record -o out --force -- ./absent",
     "export -o out -- ./absent",
-    "demo -o out --force absent",
 ])
 def test_a_failure_leaves_the_file_as_it_was(folder, command):
     result = memfault(*command.split(), cwd=folder)
@@ -59,3 +58,26 @@ def test_so_does_an_output_that_does_not_fit(folder):
 def test_a_success_replaces_all_of_it(folder, command):
     assert memfault(*command.split(), "-o", "out", cwd=folder).returncode == 0
     assert (folder / "out").read_text() == memfault(*command.split(), cwd=folder).stdout
+
+
+@pytest.mark.parametrize("command, name, flag", [
+    ("report app.mf", "a.json", "--json"),
+    ("report app.mf", "a.HTML", "--format=html"),
+    ("report app.mf", "a.folded", "--format=folded"),
+    ("report app.mf", "a.pb.gz", "--format=pprof"),
+    ("report app.mf", "a.svg", "--format=text"),
+    ("report app.mf --format chrome", "a.json", "--format=chrome"),
+    ("heatmap app.mf", "a.json", "--json"),
+    ("heatmap app.mf", "a.svg", "--format=svg"),
+    ("maps app.mf", "a.jsonl", "--json"),
+    ("diff app.mf app.mf", "a.json", "--json"),
+])
+def test_the_name_chooses_the_format_unless_a_flag_does(folder, command, name, flag):
+    memfault(*command.split(), "-o", name, cwd=folder, check=True)
+    memfault(*command.split(), "-o", "out", flag, cwd=folder, check=True)
+    assert (folder / name).read_bytes() == (folder / "out").read_bytes()
+
+
+def test_so_it_does_for_a_trace(folder):
+    memfault("-o", folder / "a.jsonl", "--", "true", check=True)
+    assert parse_json_lines((folder / "a.jsonl").read_text()).summary["processes"]

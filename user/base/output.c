@@ -52,6 +52,11 @@ static void describe_terminal(struct output *output)
 		!ioctl(fd, TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
 }
 
+bool output_is_stdout(const char *path)
+{
+	return !path || !strcmp(path, "-");
+}
+
 /* The stream's descriptor: the file's own, or a draft in memory if the file has contents to lose.
  */
 static int open_file(struct output *output)
@@ -70,7 +75,7 @@ static int open_file(struct output *output)
 int output_open(struct output *output, const char *path)
 {
 	*output = (struct output){ .stream = stdout };
-	if (path && strcmp(path, "-") != 0) {
+	if (!output_is_stdout(path)) {
 		output->path = path;
 
 		int fd = open_file(output);

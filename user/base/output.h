@@ -27,9 +27,12 @@ struct output {
 	int old_file;
 };
 
+/* NULL and "-" are. */
+bool output_is_stdout(const char *path);
+
 /*
- * NULL and "-" are stdout. An existing file keeps its contents until something is flushed, or the
- * output is closed. These four report their own failures and return -errno.
+ * An existing file keeps its contents until something is flushed, or the output is closed.
+ * These four report their own failures and return -errno.
  */
 int output_open(struct output *output, const char *path);
 int output_flush(struct output *output);

@@ -53,8 +53,8 @@ static int write_comparison(const struct diff_options *options, const struct inp
 	if (err)
 		return err;
 	comparison_make(&comparison, &inputs[BEFORE].source, &inputs[AFTER].source);
-	(options->output.json ? diff_write_json : diff_write_text)(&output, &comparison,
-								   options->top);
+	(output_options_want_json(&options->output) ? diff_write_json : diff_write_text)(
+		&output, &comparison, options->top);
 	comparison_free(&comparison);
 	return output_close(&output);
 }

@@ -68,7 +68,7 @@ static int run(const struct command *self, int argc, char **argv)
 
 	bool works = checkup_run(&checks, operands.verbose);
 
-	if (options.json)
+	if (output_options_want_json(&options))
 		print_json(output.stream, &checks, works);
 	else
 		print_text(&output, &checks, works);

@@ -41,23 +41,20 @@ static const struct option_spec picture_specs[] = {
 	  "group by process (the default), command or cgroup" },
 	{ "rows", 'n', "N", option_count, FIELD(rows), "draw at most N rows" },
 	{ "format", 'f', "NAME", parse_format, FIELD(format),
-	  "text, svg or json (default: svg for -o NAME.svg)" },
+	  "text, svg or json (default: as -o NAME ends)" },
 	{ 0 },
 };
 
 static int check_picture(const struct command *self, struct heatmap_options *options)
 {
-	const char *suffix = options->output.path ? strrchr(options->output.path, '.') : NULL;
 	const struct heat_options *heat = &options->heat;
 
 	if (options->output.json && options->format != HEATMAP_UNSET &&
 	    options->format != HEATMAP_JSON)
 		return options_usage_error(self, "--json and --format disagree");
-	if (options->output.json)
-		options->format = HEATMAP_JSON;
-	if (options->format == HEATMAP_UNSET)
-		options->format =
-			suffix && !strcasecmp(suffix, ".svg") ? HEATMAP_SVG : HEATMAP_TEXT;
+	if (options->format == HEATMAP_UNSET &&
+	    parse_format(output_options_format(&options->output), &options->format))
+		options->format = HEATMAP_TEXT;
 	if (heat->view == HEAT_BY_LATENCY && heat->figure != HEAT_FAULTS)
 		return options_usage_error(
 			self, "the latency view counts faults, and takes no other --figure");
@@ -85,9 +82,9 @@ static int check_target(const struct command *self, struct heatmap_options *opti
 			const struct operands *operands)
 {
 	struct live_options *live = &options->live;
-	bool data_on_stdout = !options->output.path || !strcmp(options->output.path, "-");
 
-	live->command_stdout_to_stderr = data_on_stdout && options->format != HEATMAP_TEXT;
+	live->command_stdout_to_stderr =
+		output_is_stdout(options->output.path) && options->format != HEATMAP_TEXT;
 	live->aggregate = options->heat.view != HEAT_BY_ADDRESS;
 	live->prunes = true;
 	if (!live->aggregate) {

@@ -281,7 +281,8 @@ static int check_options(const struct command *self, struct report_options *opti
 		return options_usage_error(self, "--json and --format %s disagree",
 					   options->format->name);
 	if (!options->format)
-		options->format = options->output.json ? &report_json : &report_text;
+		options->format =
+			report_find_format(output_options_format(&options->output)) ?: &report_text;
 	if (options->from_ns != UNSET && options->from_ns >= options->to_ns)
 		return options_usage_error(self, "--from must come before --to");
 	if (options->format == &report_html &&

@@ -133,12 +133,9 @@ static int show_summary(void *context)
 static int trace_with(struct trace_options *options)
 {
 	struct trace trace = { .options = options, .model = model_new() };
-	const char *path = options->output.path;
 
 	options->filter.tids = options->tids.items;
 	options->filter.tid_count = options->tids.count;
-	options->live.command_stdout_to_stderr =
-		options->output.json && (!path || !strcmp(path, "-"));
 
 	int status = live_run(&options->live, trace.model,
 			      &(struct live_hooks){ .loaded = open_views,
@@ -168,7 +165,6 @@ static int trace_sums(const struct command *self, const struct trace_options *op
 	    memcmp(&options->filter, &(struct filter){ 0 }, sizeof(options->filter)) != 0)
 		return options_usage_error(
 			self, "the filters pick pages, and -a and --cgroup have only sums");
-	sums.live.command_stdout_to_stderr = options->output.json && !options->output.path;
 	return heatmap_run(&sums);
 }
 
@@ -188,6 +184,9 @@ static int run(const struct command *self, int argc, char **argv)
 	int status = options_parse(self, groups, 0, argc, argv, &operands);
 
 	options.live.prunes = true;
+	options.output.json = output_options_want_json(&options.output);
+	options.live.command_stdout_to_stderr =
+		options.output.json && output_is_stdout(options.output.path);
 	if (status == OPTIONS_PARSED)
 		status = live_check_options(self, &options.live, &operands);
 	if (status == OPTIONS_PARSED)
