@@ -8,6 +8,7 @@ import pytest
 from harness import (GIB, MEMFAULT, MIB, PAGE, Process, Workload, assert_one_line, memfault,
                      parse_json_lines, program)
 from harness.linux import MADV_DONTNEED
+from harness.recording import Forgery
 from harness.tmux import Terminal
 
 pytestmark = pytest.mark.host_only
@@ -100,6 +101,16 @@ def test_a_terminal_gets_colour_and_a_picture_that_fits(recording, cleanup, tmp_
     assert terminal.wait_for_exit() == 0
     assert terminal.text().split() == terminal.text("-J").split()
     assert re.search(r"\[38;5;\d+m▇", terminal.text("-e"))
+
+
+@pytest.mark.parametrize("seconds, unit", [(0.5, "ms"), (1.5, "s"), (130, "s"), (900, "min")])
+def test_a_time_axis_has_one_unit(tmp_path, seconds, unit):
+    forgery = Forgery()
+    forgery.fault(1000, 1, after_ns=int(seconds * 10**9))
+    (tmp_path / "r").write_bytes(bytes(forgery))
+    axis = re.search(r"^ *time +0 (.*)", draw(tmp_path / "r"), re.M)[1]
+    assert set(axis.split()[1::2]) == {unit}
+    assert set(re.findall(r">[\d.]+ (\w+)</text", draw(tmp_path / "r", "-f", "svg"))) == {unit}
 
 
 def test_what_cannot_be_drawn_is_refused_in_one_line(recording):

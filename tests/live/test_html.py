@@ -102,6 +102,19 @@ def test_totals_and_findings_are_those_of_the_text_report(show, phases):
     assert page.texts("#account")[0].startswith("0 pages unexplained · 0 events lost")
 
 
+def test_a_total_above_the_peak_says_why(show, tmp_path):
+    page = show(record(tmp_path / "r", "--", "sh", "-c", "/bin/true; " * 10))
+    assert page.texts("#figures dt")[:2] == ["Resident, exits added", "Peak"]
+
+
+def test_the_time_axis_has_one_unit(show, tmp_path):
+    forgery = Forgery()
+    forgery.fault(1000, 1, after_ns=1500 * 10**6)
+    (tmp_path / "r").write_bytes(bytes(forgery))
+    written = show(tmp_path / "r").written(TIMELINE)
+    assert {text.split()[1] for text in written if re.fullmatch(r"[\d.]+ m?s", text)} == {"s"}
+
+
 def test_the_panels_show_the_peak_the_labels_and_the_addresses(show, phases):
     page = show(phases)
     assert page.each(".panel:not([hidden])", "e.id") == [

@@ -84,6 +84,19 @@ def test_the_default_report_fits_a_screen_and_opens_with_findings(leak):
     assert "At the peak borrow_and_return held 40." in lines[3]
 
 
+def test_the_first_row_is_the_one_with_the_most_resident(leak):
+    table = prose(leak.path, "-n", 1).partition("CALLERS")[2]
+    assert "leak_small_blocks" in table and "borrow_and_return" not in table
+
+
+def test_a_total_above_the_peak_says_why(leak, tmp_path):
+    memfault("record", "-o", tmp_path / "r", "--", "sh", "-c", "/bin/true; " * 10, check=True)
+    totals, = report(tmp_path / "r").where(type="report")
+    assert totals["resident_bytes"] > totals["peak_bytes"]
+    assert "total (RESIDENT adds each process at its exit)" in prose(tmp_path / "r")
+    assert "total (" not in prose(leak.path)
+
+
 def test_a_window_tells_old_from_new(leak):
     whole, = report(leak.path).where(type="report")
     moment = f"{whole['peak_ns'] // 10**6 - 2}ms"

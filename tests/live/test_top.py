@@ -9,6 +9,7 @@ import pytest
 
 from harness import (GIB, MEMFAULT, MIB, PAGE, Workload, assert_one_line, memfault, program,
                      wait_until)
+from harness.recording import Forgery
 from harness.tmux import Terminal
 
 LIT = "[▃▅▇]"
@@ -201,6 +202,17 @@ def test_a_recording_is_stepped_through_without_root(spawn, cleanup, tmp_path, n
     assert sorted(set(seen)) == [0, 1, 2, 3] and seen == sorted(seen, reverse=True)
     assert step("]") == 1
     assert step("}") == 3
+
+
+@pytest.mark.host_only
+def test_a_recording_does_not_end_on_the_rates_of_a_sliver(top, tmp_path):
+    forgery = Forgery()
+    forgery.fault(1000, 100, after_ns=500 * 10**6)
+    forgery.fault(2000, 1, after_ns=500 * 10**6 + 1000)
+    (tmp_path / "r").write_bytes(bytes(forgery))
+    terminal = top("-i", "1s", tmp_path / "r")
+    terminal.wait_for("paused at")
+    terminal.wait_for(" 101 faults/s")
 
 
 @pytest.mark.host_only

@@ -75,17 +75,22 @@ uint64_t heat_tick_ns(uint64_t least_ns)
 	return least_ns;
 }
 
-const char *heat_time_(uint64_t ns, char buffer[UNITS_MAX])
+const char *heat_tick_label_(uint64_t ns, uint64_t step_ns, uint64_t end_ns, char buffer[UNITS_MAX])
 {
 	if (!ns)
 		return "0";
-	if (ns % NS_PER_MINUTE == 0)
+	if (step_ns % NS_PER_MINUTE == 0)
 		snprintf(buffer, UNITS_MAX, "%g min", (double)ns / NS_PER_MINUTE);
-	else if (ns >= NS_PER_S)
+	else if (end_ns >= NS_PER_S)
 		snprintf(buffer, UNITS_MAX, "%g s", (double)ns / NS_PER_S);
 	else
 		snprintf(buffer, UNITS_MAX, "%g ms", (double)ns / NS_PER_MS);
 	return buffer;
+}
+
+const char *heat_time_(uint64_t ns, char buffer[UNITS_MAX])
+{
+	return heat_tick_label_(ns, ns, ns, buffer);
 }
 
 char *heat_legend(const struct heatmap *heatmap)

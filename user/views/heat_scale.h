@@ -26,6 +26,11 @@ uint64_t heat_tick_ns(uint64_t least_ns);
 /* "0", "250 ms", "1.5 s", "10 min": exact, unlike units_duration(). */
 #define heat_time(ns) heat_time_(ns, (char[UNITS_MAX]){ 0 })
 const char *heat_time_(uint64_t ns, char buffer[UNITS_MAX]);
+/* The same for a tick of an axis that ends at `end_ns`, in one unit for all its ticks. */
+#define heat_tick_label(ns, step_ns, end_ns) \
+	heat_tick_label_(ns, step_ns, end_ns, (char[UNITS_MAX]){ 0 })
+const char *heat_tick_label_(uint64_t ns, uint64_t step_ns, uint64_t end_ns,
+			     char buffer[UNITS_MAX]);
 
 /* "faults per 100 ms", for the legend. The caller frees these two. */
 char *heat_legend(const struct heatmap *heatmap);

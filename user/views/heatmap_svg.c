@@ -179,7 +179,8 @@ static void draw_time_axis(const struct drawing *drawing)
 		double x = drawing->left + PLOT_WIDTH * (double)tick * (double)step / span_ns;
 
 		draw_line(drawing->out, x, drawing->bottom, x, drawing->bottom + 5, "");
-		draw_text(drawing->out, x, drawing->bottom + 19, "middle", heat_time(tick * step));
+		draw_text(drawing->out, x, drawing->bottom + 19, "middle",
+			  heat_tick_label(tick * step, step, drawing->heatmap.end_ns));
 	}
 	draw_text(drawing->out, drawing->left - 2 * PAD, drawing->bottom + 19, "end dim", "time");
 }

@@ -130,8 +130,9 @@ static void draw_time_axis(const struct drawing *drawing)
 	draw_label(drawing, "time");
 	fputc(' ', drawing->out);
 	for (int tick = 0; tick * spacing < width && tick < width; tick++)
-		written += fprintf(drawing->out, "%*s%s", MAX((int)(tick * spacing) - written, 0),
-				   "", heat_time((uint64_t)tick * step));
+		written += fprintf(
+			drawing->out, "%*s%s", MAX((int)(tick * spacing) - written, 0), "",
+			heat_tick_label((uint64_t)tick * step, step, drawing->heatmap.end_ns));
 	fputc('\n', drawing->out);
 }
 

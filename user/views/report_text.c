@@ -230,13 +230,18 @@ static void write_row(const struct sheet *sheet, const struct row *row)
 		write_stack(sheet, stack);
 }
 
-/* Untailored, a row earns its place by its largest size: what is gone may matter the most. */
+static bool picks_own_rows(const struct report *report)
+{
+	return !report->tailored && !report->top;
+}
+
+/* Left to us, a row earns its place by its largest size: what is gone may matter the most. */
 static uint64_t weight_of(const struct sheet *sheet, const struct row *row)
 {
 	uint64_t weight = row->measures.of[sheet->report->figure];
 
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-		if (!sheet->report->tailored && sheet->columns & MEASURE_BIT(measure) &&
+		if (picks_own_rows(sheet->report) && sheet->columns & MEASURE_BIT(measure) &&
 		    measure_info(measure)->unit == UNIT_BYTES)
 			weight = MAX(weight, row->measures.of[measure]);
 	return weight;
@@ -265,13 +270,23 @@ static bool *choose_rows(const struct sheet *sheet, const row_list *rows, uint64
 			(struct candidate){ weight_of(sheet, &rows->items[i]), i };
 	array_sort(&candidates, compare_candidates);
 
-	bool sifts = candidates.count && !sheet->report->tailored && !sheet->report->top;
+	bool sifts = candidates.count && picks_own_rows(sheet->report);
 	uint64_t noise = sifts ? candidates.items->weight / NOISE_RATIO : 0;
 
 	for (size_t i = 0; i < MIN(most, candidates.count); i++)
 		chosen[candidates.items[i].index] = candidates.items[i].weight > noise;
 	array_free(&candidates);
 	return chosen;
+}
+
+/* Why the total can be resident above its peak, for the line of totals; or "". */
+static const char *explain_totals(const struct sheet *sheet, const struct measures *total)
+{
+	if (!(sheet->columns & MEASURE_BIT(MEASURE_PEAK)) ||
+	    total->of[MEASURE_RESIDENT] <= total->of[MEASURE_PEAK])
+		return "";
+	return sheet->report->label ? " (the peak is that of all labels)"
+				    : " (RESIDENT adds each process at its exit)";
 }
 
 static void write_table(const struct sheet *sheet, uint64_t most_rows)
@@ -303,7 +318,7 @@ static void write_table(const struct sheet *sheet, uint64_t most_rows)
 		fprintf(sheet->out, "(%s more)\n", units_count(hidden));
 	}
 	write_values(sheet, &total);
-	fputs("total\n", sheet->out);
+	fprintf(sheet->out, "total%s\n", explain_totals(sheet, &total));
 	free(chosen);
 	rows_free(&rows);
 }

@@ -68,15 +68,15 @@ class Forgery:
             self.fields += _difference(values[i] - previous[i])
         previous[:] = values
 
-    def event(self, kind, *values, stack=0):
+    def event(self, kind, *values, stack=0, after_ns=0):
         self._changes([kind, 1, 42, stack, 2, 0, 0], self.head)
-        self.times += _difference(0)
+        self.times += _difference(after_ns)
         for value in values:
             is_text = isinstance(value, bytes)
             self.fields += _varint(len(value)) + value + b"\0" if is_text else _varint(value)
 
-    def fault(self, block, count, stack=0):
-        self.event(self.FAULT, stack=stack)
+    def fault(self, block, count, stack=0, after_ns=0):
+        self.event(self.FAULT, stack=stack, after_ns=after_ns)
         self._changes([0, count, 1, 0, 1, 0, 0, 0], self.last_fault)
         self.addresses += _difference(block - self.block)
         self.block = block

@@ -1,4 +1,6 @@
 /* The first panel: processes, commands or cgroups, with their rates and a strip of their past. */
+#include <math.h>
+
 #include "views/heat_scale.h"
 #include "views/top/panels.h"
 
@@ -41,6 +43,20 @@ static void choose_columns(const struct machine_panel *panel, struct list_column
 	memcpy(columns, chosen, sizeof(chosen));
 }
 
+/* A recording may end on a sliver of an interval, which says little without the one before it. */
+static uint64_t rate(const struct roster *roster, const struct roster_entry *entry,
+		     enum heat_figure figure)
+{
+	if (!roster->beat || roster->beat_ns >= roster->planned_ns / 2)
+		return roster_rate(roster, entry, figure);
+
+	double both = (double)roster_past(roster, entry, figure, 0) +
+		      (double)roster_past(roster, entry, figure, 1);
+
+	return (uint64_t)fmin(
+		round(both * NS_PER_S / (double)(roster->planned_ns + roster->beat_ns)), 0x1p63);
+}
+
 static uint64_t column_number(const struct roster *roster, const struct roster_entry *entry,
 			      enum column column)
 {
@@ -51,7 +67,7 @@ static uint64_t column_number(const struct roster *roster, const struct roster_e
 	case COLUMN_MAJOR:
 	case COLUMN_GAINED:
 	case COLUMN_RELEASED:
-		return roster_rate(roster, entry, (enum heat_figure)(column - COLUMN_FAULTS));
+		return rate(roster, entry, (enum heat_figure)(column - COLUMN_FAULTS));
 	case COLUMN_LATENCY:
 		return roster_tail_latency(roster, entry);
 	case COLUMN_RESIDENT:
@@ -198,8 +214,7 @@ static void draw_summary(const struct machine_panel *panel, const struct roster 
 	terminal_put(STYLE_BOLD, units_count(processes));
 	terminal_put(STYLE_ACCENT, processes == 1 ? " process  " : " processes  ");
 	for (int figure = 0; figure < HEAT_FIGURE_COUNT; figure++) {
-		terminal_put(STYLE_BOLD,
-			     heat_format(figure, roster_rate(roster, &roster->sum, figure)));
+		terminal_put(STYLE_BOLD, heat_format(figure, rate(roster, &roster->sum, figure)));
 		terminal_put(STYLE_ACCENT, names[figure]);
 	}
 	move(PANEL_TOP + 1, 1);

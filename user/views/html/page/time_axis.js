@@ -129,7 +129,7 @@ export class TimeAxis {
 
 			pen.fillRect(x, bottom, 1, 4);
 			if (x < AXIS_LEFT + this.width - 20)
-				writeText(pen, formatSpan(tick * step, step), x, bottom + 14, Infinity, "center");
+				writeText(pen, formatSpan(tick * step, step, toNs), x, bottom + 14, Infinity, "center");
 		}
 		if (!narrowed)
 			return;

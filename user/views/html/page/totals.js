@@ -11,11 +11,16 @@ import { formatMoment, formatValue } from "./units.js";
  * @param {Report} report
  * @param {Clock} clock
  */
-function addUp({ trace, heats, pageSize }, clock) {
+function addUp({ trace, heats, pageSize, account }, clock) {
 	if (trace) {
 		const [sums] = sumParts(trace.labels, trace, clock, pageSize);
 
-		return FIGURES.map(figure => ({ ...figure, value: sums[figure.key] }));
+		return FIGURES.map(figure => ({
+			...figure,
+			name: figure.key === "resident" && sums.resident > sums.peak && account.processes > 1
+				? "Resident, exits added" : figure.name,
+			value: sums[figure.key],
+		}));
 	}
 	return heats.filter(heat => heat.view === "process").map(({ figure, bytes, rows, columnNs }) => ({
 		name: figure[0].toUpperCase() + figure.slice(1),

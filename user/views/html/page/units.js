@@ -59,11 +59,12 @@ export function formatMoment(ns, sliceNs) {
  * A round length of time, in full.
  * @param {number} ns
  * @param {number} step  of the scale that it is on
+ * @param {number} end  of that scale, all of which has one unit
  */
-export function formatSpan(ns, step = ns) {
+export function formatSpan(ns, step = ns, end = ns) {
 	if (!ns || step % 60e9 === 0)
 		return ns ? `${ns / 60e9} min` : "0";
-	return ns >= 1e9 ? `${ns / 1e9} s` : `${ns / 1e6} ms`;
+	return end >= 1e9 ? `${ns / 1e9} s` : `${ns / 1e6} ms`;
 }
 
 /**
