@@ -1,4 +1,4 @@
-/* Any bytes give a listing whose areas are in order and can be found. */
+/* Any bytes give a listing whose areas are in order. */
 #include <assert.h>
 
 #include "proc/smaps.h"
@@ -13,7 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	smaps_parse(&smaps, bytes, size);
 	array_for_each(area, &smaps.areas) {
 		assert(reached <= area->start && area->start < area->end);
-		assert(smaps_at(&smaps, area->end - 1) == area);
 		reached = area->end;
 	}
 	smaps_free(&smaps);

@@ -34,11 +34,12 @@ static struct smaps parse(const char *text)
 
 static void assert_clean(struct smaps smaps)
 {
-	const struct smaps_area *file = smaps_at(&smaps, 0x403fff);
-	const struct smaps_area *anonymous = smaps_at(&smaps, 0x7f0000000000);
-
 	assert_int_equal(smaps.areas.count, 2);
-	assert_null(smaps_at(&smaps, 0x404000));
+
+	const struct smaps_area *file = &smaps.areas.items[0], *anonymous = &smaps.areas.items[1];
+
+	assert_int_equal(file->end, 0x404000);
+	assert_int_equal(anonymous->start, 0x7f0000000000);
 	assert_string_equal(file->name, PATH);
 	assert_int_equal(file->flags, AREA_READ | AREA_EXEC);
 	assert_int_equal(file->device, 0xfe << 20 | 1);
@@ -154,8 +155,10 @@ static void our_own_pages_are_counted(UNUSED void **state)
 	memset(memory, 1, 3 * page);
 	assert_int_equal(smaps_read(&smaps, getpid()), 0);
 
-	const struct smaps_area *area = smaps_at(&smaps, (uintptr_t)memory);
+	const struct smaps_area *area = smaps.areas.items;
 
+	while (area->start != (uintptr_t)memory)
+		assert_true(++area < smaps.areas.items + smaps.areas.count);
 	assert_int_equal(area->figures.bytes[FIGURE_RESIDENT], 3 * page);
 	assert_true(area->flags & AREA_SHMEM);
 	smaps_free(&smaps);

@@ -307,19 +307,3 @@ void smaps_free(struct smaps *smaps)
 	pool_free(&smaps->names);
 	*smaps = (struct smaps){ 0 };
 }
-
-static int compare_address(const void *key, const void *item)
-{
-	const struct smaps_area *area = item;
-	uint64_t address = *(const uint64_t *)key;
-
-	return (address >= area->end) - (address < area->start);
-}
-
-const struct smaps_area *smaps_at(const struct smaps *smaps, uint64_t address)
-{
-	if (!smaps->areas.count)
-		return NULL;
-	return bsearch(&address, smaps->areas.items, smaps->areas.count, sizeof(struct smaps_area),
-		       compare_address);
-}

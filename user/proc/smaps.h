@@ -33,6 +33,3 @@ int smaps_read(struct smaps *smaps, uint32_t pid);
 /* Takes UTF-8 or UTF-16 with any line ends, and skips lines that are no part of a listing. */
 void smaps_parse(struct smaps *smaps, const void *bytes, size_t size);
 void smaps_free(struct smaps *smaps);
-
-/* The area that holds the address, or NULL. */
-const struct smaps_area *smaps_at(const struct smaps *smaps, uint64_t address);
