@@ -13,6 +13,7 @@ struct pen {
 	FILE *out;
 	int column, width;
 	bool fresh; /* nothing is on the line yet */
+	int breaks;
 };
 
 static void new_line(struct pen *pen, int indent)
@@ -20,6 +21,7 @@ static void new_line(struct pen *pen, int indent)
 	fprintf(pen->out, "\n%*s", indent, "");
 	pen->column = indent;
 	pen->fresh = true;
+	pen->breaks++;
 }
 
 /* Writes a piece that is never split: after a space, or if it does not fit, on a new line. */
@@ -45,7 +47,7 @@ static char *word_end(char *word)
 								     : end;
 }
 
-void prose_write(FILE *out, struct margins margins, const char *text)
+int prose_write(FILE *out, struct margins margins, const char *text)
 {
 	struct pen pen = { out, margins.indent, margins.width, true };
 	char *copy = must_strdup(text);
@@ -58,6 +60,7 @@ void prose_write(FILE *out, struct margins margins, const char *text)
 		word = next;
 	}
 	free(copy);
+	return pen.breaks + 1;
 }
 
 static bool is_control(const char *statement)

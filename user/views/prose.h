@@ -8,6 +8,7 @@ struct margins {
 	int indent, width;
 };
 
-void prose_write(FILE *out, struct margins margins, const char *text);
+/* Returns how many lines it took. */
+int prose_write(FILE *out, struct margins margins, const char *text);
 /* Lays out statements that the preprocessor has put on one line, and adds the last semicolon. */
 void prose_write_code(FILE *out, struct margins margins, const char *code);

@@ -1,9 +1,9 @@
 /* The report for people: findings, then a table. Untailored, it fits one screen. */
-#include <ctype.h>
 #include <time.h>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "views/prose.h"
 #include "views/report.h"
 
 #define SCREEN_LINES 23 /* and one for the prompt */
@@ -31,28 +31,14 @@ static void set_colour(const struct sheet *sheet, enum colour colour)
 	fputs(output_colour(sheet->report->output, colour), sheet->out);
 }
 
-/* Wraps at spaces. Later lines are indented as far as the bullet reaches. */
+/* Later lines are indented as far as the bullet reaches. */
 static void write_prose(struct sheet *sheet, const char *bullet, const char *text)
 {
-	char *safe = text_escape(text), *rest;
-	int indent = fprintf(sheet->out, "%s", bullet), column = indent;
+	struct margins margins = { fprintf(sheet->out, "%s", bullet),
+				   MIN(sheet->width, PROSE_WIDTH) };
 
-	for (char *word = strtok_r(safe, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-		/* A number stays with its unit. */
-		int unit = isdigit((unsigned char)*word) ? (int)strcspn(rest, " ") + 1 : 0;
-
-		if (column > indent &&
-		    column + 1 + text_width(word) + unit > MIN(sheet->width, PROSE_WIDTH)) {
-			fprintf(sheet->out, "\n%*s", indent, "");
-			sheet->lines++;
-			column = indent;
-		}
-		fprintf(sheet->out, "%s%s", column > indent ? " " : "", word);
-		column += (column > indent) + text_width(word);
-	}
+	sheet->lines += prose_write(sheet->out, margins, text);
 	fputc('\n', sheet->out);
-	sheet->lines++;
-	free(safe);
 }
 
 static void write_title(struct sheet *sheet)
