@@ -105,28 +105,3 @@ void maps_write_json(const struct maps_view *view, const struct inventory *inven
 		if (label_matches(item->label.name, view->label))
 			write_item(&json, inventory, item);
 }
-
-void maps_write_sharing_json(const struct maps_view *view, const inventory_list *inventories)
-{
-	struct json json = { .out = view->output->stream };
-	struct sharing sharing;
-
-	sharing_find(&sharing, inventories);
-	sharing.total.known &= ~(1U << AMOUNT_USED);
-	json_open_record(&json, "sharing");
-	json_uint(&json, "processes", inventories->count);
-	amounts_json(&json, &sharing.total, model_page_size(inventories->items[0].model));
-	if (amounts_have(&sharing.total, FIGURE_SHARED_DIRTY))
-		json_uint(&json, "forked_bytes", sharing.forked);
-	json_open_array(&json, "files");
-	array_for_each(object, &sharing.objects) {
-		json_open_object(&json, NULL);
-		json_string(&json, "name", object->name);
-		json_uint(&json, "processes", object->processes);
-		json_uint(&json, "common_bytes", object->shared);
-		json_close_object(&json);
-	}
-	json_close_array(&json);
-	json_close_object(&json);
-	sharing_free(&sharing);
-}

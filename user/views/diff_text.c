@@ -1,18 +1,23 @@
-#include "views/diff.h"
-
+/* What `memfault diff` shows to people. */
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "views/amounts.h"
+#include "views/diff.h"
 #include "views/maps.h"
 #include "views/words.h"
 
 #define DEFAULT_ROWS 12
 #define CALLERS_SHOWN 3
 
-static const char *const fate_names[FATE_COUNT] = { "new",   "gone",   "grown",	   "shrunk",
-						    "split", "merged", "protected" };
+const char *diff_fate_name(enum fate fate)
+{
+	static const char *const names[FATE_COUNT] = { "new",	"gone",	  "grown",    "shrunk",
+						       "split", "merged", "protected" };
+
+	return names[fate];
+}
 
 static void write_size(const struct output *output, uint64_t bytes)
 {
@@ -113,12 +118,9 @@ static void write_callers(const struct output *output, const struct difference *
 	}
 }
 
-struct columns {
-	bool resident, pages, peak, committed;
-};
-
 /* Returns how wide the figures are. */
-static int write_headings(const struct output *output, struct columns columns, const char *last)
+static int write_headings(const struct output *output, struct diff_columns columns,
+			  const char *last)
 {
 	FILE *out = output->stream;
 	int width = 0;
@@ -136,7 +138,7 @@ static int write_headings(const struct output *output, struct columns columns, c
 	return width + 2;
 }
 
-static void write_row(const struct output *output, struct columns columns,
+static void write_row(const struct output *output, struct diff_columns columns,
 		      const struct difference *row)
 {
 	if (columns.resident)
@@ -162,7 +164,7 @@ static void write_rest(const struct output *output, size_t count, size_t shown)
 }
 
 static void write_table(const struct output *output, const struct comparison *comparison,
-			const difference_list *rows, struct columns columns, uint64_t top)
+			const difference_list *rows, struct diff_columns columns, uint64_t top)
 {
 	size_t changed = 0;
 	int indent = 0;
@@ -186,7 +188,7 @@ static void write_area(const struct output *output, const struct comparison *com
 	FILE *out = output->stream;
 	char *label = label_text(&change->item->label);
 
-	fprintf(out, "%-10s%012" PRIx64 " %s", fate_names[change->fate], change->start,
+	fprintf(out, "%-10s%012" PRIx64 " %s", diff_fate_name(change->fate), change->start,
 		words_permissions(change->item->flags));
 	write_size(output, change->size[change->areas[AFTER] ? AFTER : BEFORE]);
 	write_change(output, change->size);
@@ -220,7 +222,7 @@ static void write_areas(const struct output *output, const struct comparison *co
 	for (enum fate fate = 0; fate < FATE_COUNT; fate++) {
 		if (!counts[fate])
 			continue;
-		fprintf(out, "%s%s %s", separator, units_count(counts[fate]), fate_names[fate]);
+		fprintf(out, "%s%s %s", separator, units_count(counts[fate]), diff_fate_name(fate));
 		separator = ", ";
 	}
 	fprintf(out, "\n\n%s%-10s%-17s%10s%11s", output_colour(output, COLOUR_BOLD), "MAPPING",
@@ -240,85 +242,11 @@ void diff_write_text(const struct output *output, const struct comparison *compa
 	top = top ? top : DEFAULT_ROWS;
 	write_overview(output, comparison);
 	write_table(output, comparison, &comparison->labels,
-		    (struct columns){ comparison->has_resident, comparison->has_pages && !peaks,
-				      peaks, !peaks },
+		    (struct diff_columns){ comparison->has_resident,
+					   comparison->has_pages && !peaks, peaks, !peaks },
 		    UINT64_MAX);
 	write_table(output, comparison, &comparison->stacks,
-		    (struct columns){ .resident = true, .peak = true }, top);
+		    (struct diff_columns){ .resident = true, .peak = true }, top);
 	if (comparison->same_process)
 		write_areas(output, comparison, top);
-}
-
-static void pair_json(struct json *json, const char *key, const uint64_t sizes[SIDES])
-{
-	json_open_object(json, key);
-	json_uint(json, "before", sizes[BEFORE]);
-	json_uint(json, "after", sizes[AFTER]);
-	json_int(json, "change", comparison_change(sizes));
-	json_close_object(json);
-}
-
-static void difference_json(struct json *json, struct columns columns, const struct difference *row)
-{
-	if (columns.resident)
-		pair_json(json, "resident_bytes", row->resident);
-	if (columns.committed)
-		pair_json(json, "committed_bytes", row->committed);
-	if (columns.peak)
-		pair_json(json, "peak_bytes", row->peak);
-	if (columns.pages) {
-		json_uint(json, "survived_bytes", row->survived);
-		json_uint(json, "new_bytes", row->arrived);
-		json_uint(json, "released_bytes", row->released);
-	}
-	json_close_object(json);
-}
-
-static void area_json(struct json *json, const struct comparison *comparison,
-		      const struct area_change *change)
-{
-	json_open_record(json, "mapping");
-	json_string(json, "change", fate_names[change->fate]);
-	json_uint(json, "pid", change->pid);
-	json_address(json, "start", change->start);
-	json_address(json, "end", change->end);
-	json_string(json, "perms", words_permissions(change->item->flags));
-	json_string(json, "name", change->item->name);
-	label_json(json, &change->item->label);
-	pair_json(json, "areas", (uint64_t[]){ change->areas[BEFORE], change->areas[AFTER] });
-	pair_json(json, "reserved_bytes", change->size);
-	if (comparison->has_resident)
-		pair_json(json, "resident_bytes", change->resident);
-	json_close_object(json);
-}
-
-void diff_write_json(const struct output *output, const struct comparison *comparison, uint64_t top)
-{
-	struct columns columns = { comparison->has_resident, comparison->has_pages,
-				   comparison->has_peak, comparison->has_areas };
-	struct json json = { .out = output->stream };
-
-	top = top ? top : UINT64_MAX;
-	json_open_record(&json, "total");
-	json_bool(&json, "same_process", comparison->same_process);
-	difference_json(&json, columns, &comparison->total);
-	columns.peak = comparison->has_peak_parts;
-	array_for_each(label, &comparison->labels) {
-		json_open_record(&json, "label");
-		json_string(&json, "label", label->name);
-		difference_json(&json, columns, label);
-	}
-	for (size_t i = 0; i < MIN(comparison->stacks.count, top); i++) {
-		const struct difference *stack = &comparison->stacks.items[i];
-
-		json_open_record(&json, "stack");
-		json_string(&json, "function", stack->name);
-		json_open_array(&json, "frames");
-		array_for_each(frame, &stack->frames)
-			json_string(&json, NULL, *frame);
-		json_close_array(&json);
-		difference_json(&json, (struct columns){ .resident = true, .peak = true }, stack);
-	}
-	for (size_t i = 0; i < MIN(comparison->areas.count, top); i++)
-		area_json(&json, comparison, &comparison->areas.items[i]);
 }
