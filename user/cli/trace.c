@@ -92,8 +92,7 @@ static int open_views(void *context)
 	if (!options->output.json)
 		trace->summary = summary_new(trace->model);
 	if (options->live.tracer.stacks)
-		trace->stacks = trace_stacks_new(trace->model, &trace->output,
-						 options->output.json && !options->quiet);
+		trace->stacks = trace_stacks_new(trace->model, &trace->output);
 	if (!options->quiet && options->output.json)
 		trace->json = trace_json_new(trace->model, trace->output.stream, &options->filter);
 	else if (!options->quiet)

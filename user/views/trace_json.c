@@ -1,7 +1,7 @@
 #include "views/trace_json.h"
 
 #include "model/annotations.h"
-#include "views/json.h"
+#include "views/frame_json.h"
 #include "views/summary.h"
 #include "views/words.h"
 
@@ -229,12 +229,43 @@ static void take_change(void *context, const struct change *change)
 	writers[change->type](trace, change);
 }
 
+static void write_frame(struct json *json, const struct frame_event *frame)
+{
+	json_open_record(json, "frame");
+	json_uint(json, "id", frame->id);
+	frame_json(json, frame);
+	json_close_object(json);
+}
+
+static void write_stack(struct json *json, const struct stack_event *stack)
+{
+	json_open_record(json, "stack");
+	json_uint(json, "id", stack->id);
+	json_open_array(json, "frames");
+	for (uint32_t at = 0; at < stack->depth; at++)
+		json_uint(json, NULL, stack->frames[at]);
+	json_close_array(json);
+	json_bool(json, "cut", stack->cut);
+	json_close_object(json);
+}
+
+static void write_definition(void *context, const struct event *event)
+{
+	struct trace_json *trace = context;
+
+	if (event->type == EVENT_FRAME)
+		write_frame(&trace->json, &event->frame);
+	else if (event->type == EVENT_STACK)
+		write_stack(&trace->json, &event->stack);
+}
+
 struct trace_json *trace_json_new(struct model *model, FILE *out, const struct filter *filter)
 {
 	struct trace_json *trace = must_alloc(1, sizeof(*trace));
 
 	*trace = (struct trace_json){ .model = model, .filter = filter, .json.out = out };
 	model_listen(model, take_change, trace);
+	model_tap(model, write_definition, trace);
 	return trace;
 }
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
-#include "views/frame_json.h"
+#include "views/json.h"
 
 #define FRAMES_SHOWN 24
 #define INDENT "          "
@@ -15,37 +15,6 @@ struct trace_stacks {
 	struct table shown;
 	uint64_t complete_pages, cut_pages, missing_pages;
 };
-
-static void write_frame(struct json *json, const struct frame_event *frame)
-{
-	json_open_record(json, "frame");
-	json_uint(json, "id", frame->id);
-	frame_json(json, frame);
-	json_close_object(json);
-}
-
-static void write_stack(struct json *json, const struct stack_event *stack)
-{
-	json_open_record(json, "stack");
-	json_uint(json, "id", stack->id);
-	json_open_array(json, "frames");
-	for (uint32_t at = 0; at < stack->depth; at++)
-		json_uint(json, NULL, stack->frames[at]);
-	json_close_array(json);
-	json_bool(json, "cut", stack->cut);
-	json_close_object(json);
-}
-
-static void write_definition(void *context, const struct event *event)
-{
-	const struct trace_stacks *stacks = context;
-	struct json json = { .out = stacks->output->stream };
-
-	if (event->type == EVENT_FRAME)
-		write_frame(&json, &event->frame);
-	else if (event->type == EVENT_STACK)
-		write_stack(&json, &event->stack);
-}
 
 static void count_pages(void *context, const struct change *change)
 {
@@ -66,15 +35,12 @@ static void count_pages(void *context, const struct change *change)
 		stacks->missing_pages += pages;
 }
 
-struct trace_stacks *trace_stacks_new(struct model *model, const struct output *output,
-				      bool as_json)
+struct trace_stacks *trace_stacks_new(struct model *model, const struct output *output)
 {
 	struct trace_stacks *stacks = must_alloc(1, sizeof(*stacks));
 
 	*stacks = (struct trace_stacks){ .model = model, .output = output };
 	model_listen(model, count_pages, stacks);
-	if (as_json)
-		model_tap(model, write_definition, stacks);
 	return stacks;
 }
 

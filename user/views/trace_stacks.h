@@ -1,5 +1,4 @@
-/* The call stacks of a live trace: their definitions, and how many of the pages have a whole one.
- */
+/* The call stacks of a live trace: their frames as text, and how many pages have a whole one. */
 #pragma once
 
 #include "base/output.h"
@@ -7,10 +6,8 @@
 
 struct trace_stacks;
 
-/* Listens to the model from now on. With `as_json`, writes each frame and stack as it is defined.
- */
-struct trace_stacks *trace_stacks_new(struct model *model, const struct output *output,
-				      bool as_json);
+/* Listens to the model from now on. */
+struct trace_stacks *trace_stacks_new(struct model *model, const struct output *output);
 void trace_stacks_free(struct trace_stacks *stacks);
 
 /* Under a line of text: the frames the first time, and afterwards a reminder. */
