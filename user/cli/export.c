@@ -4,7 +4,6 @@
 #include "base/diag.h"
 #include "base/privilege.h"
 #include "cli/live.h"
-#include "cli/machine.h"
 #include "export/server.h"
 #include "export/textfile.h"
 #include "recording/reader.h"
@@ -39,7 +38,7 @@ static const struct option_spec export_specs[] = {
 	  "serve /metrics there (default 127.0.0.1:" DEFAULT_PORT ")" },
 	{ "textfile", 'o', "FILE", option_text, FIELD(textfile),
 	  "keep FILE up to date for node_exporter instead" },
-	{ "by", 0, "WHAT", machine_parse_actors, FIELD(actors),
+	{ "by", 0, "WHAT", option_actors, FIELD(actors),
 	  "label by command (the default) or cgroup" },
 	{ "max-series", 0, "N", option_count, FIELD(most_series),
 	  "name at most N of them (default 200)" },

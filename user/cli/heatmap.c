@@ -1,8 +1,6 @@
 /* `memfault heatmap`: faults over time, by process, by latency or by address. */
 #include "cli/heatmap.h"
 
-#include "cli/machine.h"
-
 #define ROWS_MAX 512
 /* A picture has columns this narrow until it runs out of them. */
 #define COMMAND_INTERVAL_NS (10 * NS_PER_MS)
@@ -12,22 +10,22 @@ static const char *parse_view(const char *text, void *field)
 {
 	static const char *const words[] = { "process", "latency", "address", NULL };
 
-	return machine_parse_word(text, words, field) ? NULL : "process, latency or address";
+	return option_find_word(text, words, field) ? NULL : "process, latency or address";
 }
 
 static const char *parse_figure(const char *text, void *field)
 {
 	static const char *const words[] = { "faults", "major-faults", "bytes", "released", NULL };
 
-	return machine_parse_word(text, words, field) ? NULL
-						      : "faults, major-faults, bytes or released";
+	return option_find_word(text, words, field) ? NULL
+						    : "faults, major-faults, bytes or released";
 }
 
 static const char *parse_format(const char *text, void *field)
 {
 	static const char *const words[] = { "text", "svg", "json", NULL };
 
-	return machine_parse_word(text, words, field) ? NULL : "text, svg or json";
+	return option_find_word(text, words, field) ? NULL : "text, svg or json";
 }
 
 #define FIELD(name) offsetof(struct heatmap_options, name)
@@ -37,7 +35,7 @@ static const struct option_spec picture_specs[] = {
 	  "time by process (the default), latency or address" },
 	{ "figure", 0, "NAME", parse_figure, FIELD(heat.figure),
 	  "faults (the default), major-faults, bytes or released" },
-	{ "by", 0, "WHAT", machine_parse_actors, FIELD(heat.actors),
+	{ "by", 0, "WHAT", option_actors, FIELD(heat.actors),
 	  "group by process (the default), command or cgroup" },
 	{ "rows", 'n', "N", option_count, FIELD(rows), "draw at most N rows" },
 	{ "format", 'f', "NAME", parse_format, FIELD(format),

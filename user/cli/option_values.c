@@ -71,6 +71,24 @@ const char *option_ids(const char *text, void *field)
 	return valid ? NULL : "ids above zero, such as 4242 or 4242,4250";
 }
 
+bool option_find_word(const char *text, const char *const *words, unsigned int *index)
+{
+	for (unsigned int i = 0; words[i]; i++) {
+		if (!strcmp(text, words[i])) {
+			*index = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+const char *option_actors(const char *text, void *field)
+{
+	static const char *const words[] = { "process", "command", "cgroup", NULL };
+
+	return option_find_word(text, words, field) ? NULL : "process, command or cgroup";
+}
+
 const char *output_options_format(const struct output_options *options)
 {
 	static const struct {

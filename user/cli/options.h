@@ -59,6 +59,10 @@ option_parser option_bytes;    /* uint64_t, above zero */
 option_parser option_count;    /* uint64_t, above zero */
 option_parser option_address;  /* uint64_t */
 option_parser option_ids;      /* id_list: "12,34", and repeatable; the caller frees it */
+option_parser option_actors;   /* enum actor_kind */
+
+/* For a parser: sets `*index` to the place of the text among the words, which end with NULL. */
+bool option_find_word(const char *text, const char *const *words, unsigned int *index);
 
 /* -o and --json, which nearly every command has. */
 struct output_options {

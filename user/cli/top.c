@@ -1,17 +1,8 @@
-/* `memfault top`: its options, and the console. */
+/* `memfault top`: its options, and the choice between a running system and a recording. */
 #include "cli/top.h"
 
-#include <poll.h>
-#include <unistd.h>
-
-#include "base/clock.h"
 #include "base/privilege.h"
-#include "cli/machine.h"
 #include "views/top/terminal.h"
-
-#define FRAME_NS (100 * NS_PER_MS)
-/* After a slow frame, so many times as long is left to the capture. */
-#define REST_FACTOR 9
 
 /* Enter loads the exact tracer. */
 #define TOP_PRIVILEGES (PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_SYS_ADMIN))
@@ -22,57 +13,10 @@ struct top_options {
 };
 
 static const struct option_spec screen_specs[] = {
-	{ "by", 0, "WHAT", machine_parse_actors, offsetof(struct top_options, actors),
+	{ "by", 0, "WHAT", option_actors, offsetof(struct top_options, actors),
 	  "group by process (the default), command or cgroup" },
 	{ 0 },
 };
-
-int console_open(struct console *console, enum actor_kind actors)
-{
-	int err = terminal_open(&console->terminal);
-
-	if (!err)
-		console->screen = screen_new(actors);
-	return err;
-}
-
-void console_close(struct console *console)
-{
-	if (console->screen)
-		screen_free(console->screen);
-	terminal_close(console->terminal);
-	*console = (struct console){ 0 };
-}
-
-void console_draw(struct console *console, const struct scene *scene)
-{
-	uint64_t began_ns = clock_now();
-	char *complaint = terminal_take_complaint(console->terminal);
-
-	if (complaint)
-		screen_say(console->screen, complaint);
-	screen_draw(console->screen, scene);
-
-	uint64_t now = clock_now();
-
-	console->rested_ns = now + MAX(FRAME_NS, REST_FACTOR * (now - began_ns));
-}
-
-int console_wait(const int fds[2], int timeout_ms)
-{
-	struct pollfd ready[] = { { STDIN_FILENO, POLLIN },
-				  { fds[0], POLLIN },
-				  { fds[1], POLLIN } };
-	int key = getch(); /* ncurses may have read ahead */
-
-	if (key == ERR) {
-		poll(ready, ARRAY_SIZE(ready), timeout_ms);
-		key = getch();
-	}
-	if (ready[0].revents & (POLLHUP | POLLERR | POLLNVAL))
-		return CONSOLE_HUNG_UP;
-	return key == ERR ? CONSOLE_NO_KEY : key;
-}
 
 static int check_options(const struct command *self, struct live_options *live,
 			 const struct operands *operands)
