@@ -88,7 +88,8 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 
 	if (!thread || !job)
 		return 0;
-	abandon_fault(thread, space);
+	if (abandon_fault(thread, task))
+		mark_stale(space);
 	if (!thread->in_call)
 		__sync_fetch_and_add(&space->calls, 1);
 	thread->in_call = true;

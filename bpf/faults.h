@@ -30,7 +30,8 @@ static __always_inline int begin_fault(struct task_struct *task, __u64 address, 
 	if (thread->in_fault && !(thread->fault_flags & FAULT_KERNEL) &&
 	    (task->min_flt != thread->minor_before || task->maj_flt != thread->major_before))
 		count_loss(space);
-	abandon_fault(thread, space);
+	if (abandon_fault(thread, task))
+		mark_stale(space);
 	thread->in_fault = true;
 	thread->minor_before = task->min_flt;
 	thread->major_before = task->maj_flt;

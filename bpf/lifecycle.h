@@ -200,7 +200,17 @@ static __always_inline bool is_fatal_by_default(int signal)
 	return !(signal >= SIGCHLD && signal <= SIGURG) && signal != SIGWINCH;
 }
 
-/* Every thread of a killed process passes here, before any memory is torn down. */
+static __always_inline void observe_failed_fault(const struct thread *thread, struct space *space)
+{
+	struct record_head head = head_for(thread, CAUSE_FAULT, thread->fault_began);
+	__u64 start = thread->fault_page << PAGE_SHIFT & ~(WINDOW_BYTES - 1);
+
+	if (!space->muted)
+		observe_pages(job_begin(LANE_SIGNAL, &head), space, start, start + WINDOW_BYTES,
+			      SCOPE_GAINS | (thread->before.huge ? SCOPE_LOSSES : 0));
+}
+
+/* A failed fault ends here. So does every thread of a killed process, before any teardown. */
 SEC("tp_btf/signal_deliver")
 int BPF_PROG(signal_arrives, int number, void *info, struct k_sigaction *action)
 {
@@ -208,8 +218,8 @@ int BPF_PROG(signal_arrives, int number, void *info, struct k_sigaction *action)
 	struct space *space = space_of(task->mm);
 	struct thread *thread = space ? known_thread(task) : NULL;
 
-	if (space && thread)
-		abandon_fault(thread, space);
+	if (space && thread && abandon_fault(thread, task))
+		observe_failed_fault(thread, space);
 	if (space && !action->sa.sa_handler && is_fatal_by_default(number))
 		take_last_look(LANE_SIGNAL, space);
 	return 0;

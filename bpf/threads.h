@@ -57,10 +57,14 @@ static __always_inline __u8 silent_counters(struct task_struct *task, struct cac
 	       (now.file != then.file ? COUNTER_FILE : 0);
 }
 
-/* A fault that fails raises no event at its end, yet may have mapped its neighbours. */
-static __always_inline void abandon_fault(struct thread *thread, struct space *space)
+/*
+ * Ends a fault that has failed, and so raised no event at its end. Returns whether it moved pages
+ * all the same: fault-around maps the neighbours before the kernel finds the page itself missing.
+ */
+static __always_inline bool abandon_fault(struct thread *thread, struct task_struct *task)
 {
-	if (thread->in_fault && thread->fault_counters)
-		mark_stale(space);
+	if (!thread->in_fault)
+		return false;
 	thread->in_fault = false;
+	return thread->fault_counters || silent_counters(task, thread->fault_cached);
 }
