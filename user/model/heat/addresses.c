@@ -49,28 +49,30 @@ static void forget_bands(struct heat_addresses *addresses)
 	pool_free(&addresses->band_numbers);
 }
 
-/* Keeps only the bands that still have a row, and numbers them afresh. */
+/* Keeps only the bands that still have a row, and numbers them afresh in their order. */
 static void prune_bands(struct heat_addresses *addresses)
 {
 	struct heat_addresses kept = { 0 };
 	struct grid *grid = addresses->grid;
-	struct grid renumbered = { .column_ns = grid->column_ns, .columns = grid->columns };
+	struct table numbers = { 0 }; /* old to new */
 
-	array_for_each(row, &grid->rows) {
-		uint32_t old = row->key >> CHUNK_BITS, number = 0;
+	array_for_each(row, &grid->rows)
+		table_insert(&numbers, row->key >> CHUNK_BITS);
+	for (uint32_t old = 1; old <= addresses->bands.count; old++) {
+		struct table_entry *entry = table_find(&numbers, old);
 		size_t size;
 		const void *identity = pool_get(&addresses->band_numbers, old, &size);
 
-		if (identity)
-			number = pool_add(&kept.band_numbers, identity, size);
-		if (number > kept.bands.count) {
-			*array_push(&kept.bands) = addresses->bands.items[old - 1];
-			addresses->bands.items[old - 1].name = NULL;
-		}
-		grid_merge(&renumbered, key_of(number, row->key), grid, row);
+		if (!entry)
+			continue;
+		entry->number = pool_add(&kept.band_numbers, identity, size);
+		*array_push(&kept.bands) = addresses->bands.items[old - 1];
+		addresses->bands.items[old - 1].name = NULL;
 	}
-	grid_free(grid);
-	*grid = renumbered;
+	array_for_each(row, &grid->rows)
+		row->key = key_of(table_find(&numbers, row->key >> CHUNK_BITS)->number, row->key);
+	grid_index(grid);
+	table_free(&numbers);
 	forget_bands(addresses);
 	addresses->band_numbers = kept.band_numbers;
 	addresses->bands = kept.bands;

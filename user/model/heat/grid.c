@@ -59,11 +59,17 @@ void grid_merge(struct grid *grid, uint64_t key, const struct grid *from,
 			grid_add(grid, sum, column * from->column_ns, row->cells[column]);
 }
 
+void grid_index(struct grid *grid)
+{
+	table_free(&grid->places);
+	for (size_t i = 0; i < grid->rows.count; i++)
+		table_insert(&grid->places, grid->rows.items[i].key)->number = i + 1;
+}
+
 void grid_sort(struct grid *grid, int (*compare)(const void *, const void *))
 {
 	array_sort(&grid->rows, compare);
-	for (size_t i = 0; i < grid->rows.count; i++)
-		table_insert(&grid->places, grid->rows.items[i].key)->number = i + 1;
+	grid_index(grid);
 }
 
 static int compare_weights(const void *left, const void *right)

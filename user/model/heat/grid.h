@@ -39,6 +39,8 @@ void grid_name(struct grid_row *row, const char *label, const char *note);
 void grid_merge(struct grid *grid, uint64_t key, const struct grid *from,
 		const struct grid_row *row);
 
+/* To be called after the rows' keys were changed. */
+void grid_index(struct grid *grid);
 void grid_sort(struct grid *grid, int (*compare)(const void *, const void *));
 /* Keeps the heaviest rows, in that order, and then GRID_OTHER with the rest: `most` in all. */
 void grid_fold(struct grid *grid, size_t most);
