@@ -186,6 +186,59 @@ static void a_window_agrees_with_the_ledger(void **state UNUSED)
 		check_window(seed, groupings[seed % ARRAY_SIZE(groupings)]);
 }
 
+static void touch(struct world *world, uint64_t page, uint32_t count)
+{
+	apply(world,
+	      (struct event){ EVENT_FAULT, 1, .origin = { 1, 1, CAUSE_FAULT },
+			      .fault = { BASE + page * PAGE, count, ENTRY_NONE, ENTRY_RESIDENT } });
+}
+
+static void map_all(struct world *world, uint32_t name)
+{
+	apply(world, (struct event){ EVENT_AREA, 1,
+				     .area = { BASE, BASE, BASE + PAGES * PAGE, .name = name,
+					       .flags = AREA_ANONYMOUS } });
+}
+
+static uint64_t faults_of(const struct analysis_result *result, const char *by, const char *name)
+{
+	row_list rows = rows_build(grouping_find(by), result, MEASURE_FAULTS);
+	uint64_t faults = 0;
+
+	array_for_each(row, &rows)
+		faults += strcmp(row->name, name) ? 0 : row->measures.of[MEASURE_FAULTS];
+	rows_free(&rows);
+	return faults;
+}
+
+/* Neither a new label nor a new name is announced as a change. */
+static void a_fault_counts_under_what_its_place_is_called_by_then(void **state UNUSED)
+{
+	struct world world = { model_new() };
+	struct analysis *analysis = analysis_new(world.model, &(struct analysis_options){ 0 });
+
+	begin(&world);
+	apply(&world, (struct event){ EVENT_NAME, .name = { 1, "[anon:named]" } });
+	map_all(&world, 0);
+	touch(&world, 0, 1);
+	apply(&world, (struct event){ EVENT_LABEL, 1,
+				      .label = { BASE + 10 * PAGE, BASE + 20 * PAGE,
+						 .label.name = "mine" } });
+	touch(&world, 8, 4);
+	touch(&world, 1, 1);
+	touch(&world, 19, 2);
+	map_all(&world, 1);
+	touch(&world, 30, 7);
+
+	const struct analysis_result *result = analysis_finish(analysis);
+
+	assert_int_equal(faults_of(result, "label", "mine"), 3);
+	assert_int_equal(faults_of(result, "file", "[anon:named]"), 7);
+	assert_int_equal(result->totals.of[MEASURE_FAULTS], 15);
+	analysis_free(analysis);
+	model_free(world.model);
+}
+
 static void assert_same_process(const struct model *a, const struct model *b, uint32_t id)
 {
 	const struct process *live = model_process(a, id), *kept = model_process(b, id);
@@ -278,6 +331,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_window_agrees_with_the_ledger),
+		cmocka_unit_test(a_fault_counts_under_what_its_place_is_called_by_then),
 		cmocka_unit_test(short_names_lose_only_template_arguments),
 		cmocka_unit_test(a_flight_recording_ends_as_the_live_model_does),
 	};

@@ -1,13 +1,12 @@
 #include "analysis/analysis.h"
 
+#include "analysis/cells.h"
 #include "analysis/charges.h"
-#include "base/pool.h"
-#include "model/annotations.h"
 
-#define RECENT_CELLS 256
-#define TELLING_FLAGS (AREA_ANONYMOUS | AREA_SHMEM | AREA_HEAP | AREA_STACK)
-
-_Static_assert(sizeof(struct cell_key) == 48, "a cell's key must have no padding");
+/* Pages that lie in the present site of the cells. */
+struct span {
+	uint64_t start, end;
+};
 
 struct analysis {
 	struct analysis_options options;
@@ -17,9 +16,8 @@ struct analysis {
 	cell_watcher *watcher;
 	void *watcher_context;
 
-	struct pool keys;	       /* a key's number is its cell's index + 1 */
-	uint32_t recent[RECENT_CELLS]; /* such numbers, by a cheap hash: they spare a storm the pool
-					*/
+	struct cells cells;
+	bool after_fault; /* the latest event was a fault, which changes no site */
 
 	struct table charges; /* by process id */
 	const struct process
@@ -29,44 +27,6 @@ struct analysis {
 	struct extent relabelled; /* by the latest event; it has no process if there is none */
 };
 
-static bool is_cell_of(const struct cell *cell, const struct process *process,
-		       const struct area *area, uint64_t part, const char *label,
-		       const struct origin *origin, enum role role)
-{
-	const struct cell_key *key = &cell->key;
-
-	return key->part == part && key->label == label && cell->process == process &&
-	       key->origin.tid == origin->tid && key->origin.stack == origin->stack &&
-	       key->origin.cause == origin->cause && key->origin.call == origin->call &&
-	       key->origin.advice == origin->advice && key->name == area->name &&
-	       key->mapper == area->mapping->mapped_by.stack &&
-	       key->committer == area->committed_by.stack &&
-	       key->flags == (area->flags & TELLING_FLAGS) && key->role == role;
-}
-
-static uint32_t look_up_cell(struct analysis *analysis, const struct process *process,
-			     const struct area *area, uint64_t part, const char *label,
-			     const struct origin *origin, enum role role)
-{
-	struct cell_key key = {
-		.part = part,
-		.label = label,
-		.process = process->id,
-		.origin = *origin,
-		.name = area->name,
-		.mapper = area->mapping->mapped_by.stack,
-		.committer = area->committed_by.stack,
-		.flags = area->flags & TELLING_FLAGS,
-		.role = role,
-	};
-	uint32_t number = pool_add(&analysis->keys, &key, sizeof(key));
-
-	if (number > analysis->result.cells.count)
-		*array_push(&analysis->result.cells) =
-			(struct cell){ .key = key, .process = process };
-	return number;
-}
-
 static inline struct cell *cell_to_change(struct analysis *analysis, uint32_t index)
 {
 	if (analysis->watcher)
@@ -74,38 +34,19 @@ static inline struct cell *cell_to_change(struct analysis *analysis, uint32_t in
 	return &analysis->result.cells.items[index];
 }
 
-static inline struct cell *find_cell(struct analysis *analysis, const struct extent *extent,
-				     uint64_t part, const struct origin *origin, enum role role)
+static struct cell *find_cell(struct analysis *analysis, const struct origin *origin,
+			      enum role role)
 {
-	static const struct mapping unknown;
-	static const struct area nowhere = { .mapping = (struct mapping *)&unknown };
-	const struct area *area = extent->area ? extent->area : &nowhere;
-	const struct mapping *mapping = area->mapping;
-	const char *label =
-		annotations_refine(extent->model, extent->process, &extent->label, origin->stack)
-			->name;
-	uint32_t *recent =
-		&analysis->recent[(origin->stack * 10 + origin->tid * 38 + role) % RECENT_CELLS];
-
-	if (!*recent || !is_cell_of(&analysis->result.cells.items[*recent - 1], extent->process,
-				    area, part, label, origin, role))
-		*recent = look_up_cell(analysis, extent->process, area, part, label, origin, role);
-
-	struct cell *cell = cell_to_change(analysis, *recent - 1);
-
-	cell->place.id = mapping->id;
-	cell->place.start = area->base - (area->flags & AREA_GROWS_DOWN ? mapping->size : 0);
-	cell->place.size = mapping->size;
-	return cell;
+	return cell_to_change(analysis, cells_find(&analysis->cells, origin, role));
 }
 
-/* Narrows the extent to its first part. */
-static uint64_t first_part(const struct analysis *analysis, struct extent *extent, uint64_t end)
+/* Moves to the first site in [start, end), and returns the pages that lie in it. */
+static struct span first_span(struct analysis *analysis, const struct process *process,
+			      const struct area *area, uint64_t start, uint64_t end)
 {
-	extent->end = end;
-	extent->label = annotations_label(extent->model, extent->process, extent->area,
-					  extent->address, &extent->end);
-	return analysis->options.split ? analysis->options.split(extent) : 0;
+	uint64_t site_end = cells_go_to(&analysis->cells, process, area, start);
+
+	return (struct span){ start, MIN(site_end, end) };
 }
 
 /* Rather than visit every cell at each new peak, a cell catches up just before it changes. */
@@ -130,14 +71,19 @@ static void open_window(struct analysis *analysis)
 	analysis->open = true;
 }
 
-static void charge(struct analysis *analysis, const struct extent *extent, struct cell *cell)
+/* Returns the cell. */
+static struct cell *charge(struct analysis *analysis, struct span span, struct page page)
 {
-	charges_add(analysis->current_charges, extent->address >> analysis->page_shift,
-		    extent->end >> analysis->page_shift,
-		    (uint32_t)(cell - analysis->result.cells.items));
+	uint32_t index = cells_find(&analysis->cells,
+				    model_owner(analysis->result.model, page.owner), ROLE_OWNER);
+	struct cell *cell = cell_to_change(analysis, index);
+
+	charges_add(analysis->current_charges, span.start >> analysis->page_shift,
+		    span.end >> analysis->page_shift, index);
 	catch_up(analysis, cell);
-	cell->live += extent->end - extent->address;
-	analysis->result.running_bytes += extent->end - extent->address;
+	cell->live += span.end - span.start;
+	analysis->result.running_bytes += span.end - span.start;
+	return cell;
 }
 
 static void discharge(void *context, uint32_t index, uint64_t pages)
@@ -159,39 +105,38 @@ static bool is_new(const struct analysis *analysis, const struct process *proces
 }
 
 static void count_departure(struct analysis *analysis, const struct change *change,
-			    const struct extent *extent, uint64_t part)
+			    struct span span)
 {
 	struct page page = change->pages.before;
 	const struct origin *actors[] = {
-		[ROLE_OWNER] = model_owner(extent->model, page.owner),
+		[ROLE_OWNER] = model_owner(analysis->result.model, page.owner),
 		[ROLE_RELEASER] = &change->origin,
 	};
 	bool came = is_new(analysis, change->process, page, actors[ROLE_OWNER]);
 
 	for (enum role role = 0; role < ARRAY_SIZE(actors); role++) {
-		uint64_t *of = find_cell(analysis, extent, part, actors[role], role)->measures.of;
+		uint64_t *of = find_cell(analysis, actors[role], role)->measures.of;
 
-		of[came ? MEASURE_TRANSIENT : MEASURE_RELEASED] += extent->end - extent->address;
-		of[MEASURE_FREED] += extent->end - extent->address;
+		of[came ? MEASURE_TRANSIENT : MEASURE_RELEASED] += span.end - span.start;
+		of[MEASURE_FREED] += span.end - span.start;
 	}
 }
 
-/* Returns how many of the change's faults, which are on consecutive pages, lie in the extent. */
+/* Returns how many of the change's faults, which are on consecutive pages, lie in the span. */
 static uint64_t count_faults(struct analysis *analysis, const struct change *change,
-			     const struct extent *extent, uint64_t part)
+			     struct span span)
 {
 	const struct pages_change *what = &change->pages;
 	unsigned int shift = analysis->page_shift;
-	uint64_t first = what->address >> shift << shift, start = MAX(first, extent->address);
-	uint64_t end = MIN(first + ((uint64_t)what->faults << shift), extent->end);
+	uint64_t first = what->address >> shift << shift, start = MAX(first, span.start);
+	uint64_t end = MIN(first + ((uint64_t)what->faults << shift), span.end);
 
 	if (start >= end)
 		return 0;
 
 	uint64_t faults = (end - start) >> shift;
-	const struct area *area = extent->area;
-	struct measures *measures =
-		&find_cell(analysis, extent, part, &change->origin, ROLE_OWNER)->measures;
+	const struct area *area = change->area;
+	struct measures *measures = &find_cell(analysis, &change->origin, ROLE_OWNER)->measures;
 
 	measures->of[MEASURE_FAULTS] += faults;
 	measures->of[MEASURE_WAIT] += start == first ? what->wait_ns : 0;
@@ -205,8 +150,7 @@ static uint64_t count_faults(struct analysis *analysis, const struct change *cha
 	return faults;
 }
 
-static void follow_part(struct analysis *analysis, const struct change *change,
-			const struct extent *extent, uint64_t part)
+static void follow_span(struct analysis *analysis, const struct change *change, struct span span)
 {
 	struct page before = change->pages.before, after = change->pages.after;
 	enum cause cause = change->origin.cause;
@@ -214,23 +158,20 @@ static void follow_part(struct analysis *analysis, const struct change *change,
 	bool replaced =
 		was && is && (before.owner != after.owner || before.born_ms != after.born_ms);
 	bool counts = analysis->open && cause != CAUSE_MOVE;
-	uint64_t faults =
-		counts && change->pages.faults ? count_faults(analysis, change, extent, part) : 0;
-	uint64_t bytes = extent->end - extent->address;
+	uint64_t faults = counts && change->pages.faults ? count_faults(analysis, change, span) : 0;
+	uint64_t bytes = span.end - span.start;
 
 	if (was && (!is || replaced)) {
-		charges_remove(analysis->current_charges, extent->address >> analysis->page_shift,
-			       extent->end >> analysis->page_shift, discharge, analysis);
+		charges_remove(analysis->current_charges, span.start >> analysis->page_shift,
+			       span.end >> analysis->page_shift, discharge, analysis);
 		if (counts)
-			count_departure(analysis, change, extent, part);
+			count_departure(analysis, change, span);
 	}
 	if (!is || (was && !replaced))
 		return;
 
-	struct cell *cell = find_cell(analysis, extent, part,
-				      model_owner(extent->model, after.owner), ROLE_OWNER);
+	struct cell *cell = charge(analysis, span, after);
 
-	charge(analysis, extent, cell);
 	if (!counts || cause == CAUSE_BASELINE || cause == CAUSE_INHERIT)
 		return;
 	cell->measures.of[MEASURE_TOUCHED] += bytes;
@@ -241,42 +182,39 @@ static void follow_part(struct analysis *analysis, const struct change *change,
 
 static void follow_pages(struct analysis *analysis, const struct change *change)
 {
-	struct extent extent = { analysis->result.model, change->process, change->area };
-
-	for (extent.address = change->start; extent.address < change->end;
-	     extent.address = extent.end)
-		follow_part(analysis, change, &extent, first_part(analysis, &extent, change->end));
+	for (struct span span = { .end = change->start }; span.end < change->end;) {
+		span = first_span(analysis, change->process, change->area, span.end, change->end);
+		follow_span(analysis, change, span);
+	}
 	if (analysis->open && analysis->result.running_bytes > analysis->peak)
 		mark_peak(analysis, change->time_ns);
 }
 
-static void count_run(struct analysis *analysis, const struct extent *extent, uint64_t part,
-		      struct page page, enum role role)
+static void count_run(struct analysis *analysis, struct span span, struct page page, enum role role)
 {
-	const struct origin *origin = model_owner(extent->model, page.owner);
-	uint64_t *of = find_cell(analysis, extent, part, origin, role)->measures.of;
-	uint64_t bytes = extent->end - extent->address;
+	const struct origin *origin = model_owner(analysis->result.model, page.owner);
+	uint64_t *of = find_cell(analysis, origin, role)->measures.of;
+	uint64_t bytes = span.end - span.start;
+	bool came = is_new(analysis, analysis->cells.site.process, page, origin);
 
 	of[MEASURE_LAZY] += page.lazy || role == ROLE_RELEASER ? bytes : 0;
 	if (role == ROLE_RELEASER)
 		return;
 	of[MEASURE_RESIDENT] += bytes;
 	of[MEASURE_HUGE] += page.huge ? bytes : 0;
-	of[is_new(analysis, extent->process, page, origin) ? MEASURE_NEW : MEASURE_SURVIVED] +=
-		bytes;
+	of[came ? MEASURE_NEW : MEASURE_SURVIVED] += bytes;
 }
 
-static void recharge_run(struct analysis *analysis, const struct extent *extent, uint64_t part,
-			 struct page page, enum role role)
+static void recharge_run(struct analysis *analysis, struct span span, struct page page,
+			 enum role role UNUSED)
 {
-	charges_remove(analysis->current_charges, extent->address >> analysis->page_shift,
-		       extent->end >> analysis->page_shift, discharge, analysis);
-	charge(analysis, extent,
-	       find_cell(analysis, extent, part, model_owner(extent->model, page.owner), role));
+	charges_remove(analysis->current_charges, span.start >> analysis->page_shift,
+		       span.end >> analysis->page_shift, discharge, analysis);
+	charge(analysis, span, page);
 }
 
-typedef void run_visitor(struct analysis *analysis, const struct extent *extent, uint64_t part,
-			 struct page page, enum role role);
+typedef void run_visitor(struct analysis *analysis, struct span span, struct page page,
+			 enum role role);
 
 /* Visits the resident pages in the range that the role's ledger has. */
 static void visit_ledger(struct analysis *analysis, struct extent range, enum role role,
@@ -287,19 +225,17 @@ static void visit_ledger(struct analysis *analysis, struct extent range, enum ro
 	unsigned int shift = analysis->page_shift;
 
 	ledger_for_each(run, ledger, range.address >> shift, range.end >> shift) {
-		struct extent extent = { analysis->result.model, process };
+		struct span span = { .end = run.first << shift };
 		uint64_t end = (run.first + run.count) << shift;
 
-		for (extent.address = run.first << shift;
-		     extent.address < end && page_is_resident(run.page);
-		     extent.address = extent.end) {
-			const struct area *next = layout_from(process->layout, extent.address);
-			bool inside = next && next->start <= extent.address;
+		while (span.end < end && page_is_resident(run.page)) {
+			const struct area *next = layout_from(process->layout, span.end);
+			bool inside = next && next->start <= span.end;
 			uint64_t edge = next ? (inside ? next->end : next->start) : end;
 
-			extent.area = inside ? next : NULL;
-			visit(analysis, &extent, first_part(analysis, &extent, MIN(edge, end)),
-			      run.page, role);
+			span = first_span(analysis, process, inside ? next : NULL, span.end,
+					  MIN(edge, end));
+			visit(analysis, span, run.page, role);
 		}
 	}
 }
@@ -337,7 +273,7 @@ static void take_stock(struct analysis *analysis, const struct process *process)
 	*array_push(&analysis->result.processes) = process;
 }
 
-static void follow_exit(struct analysis *analysis, const struct process *process)
+SLOW_PATH static void follow_exit(struct analysis *analysis, const struct process *process)
 {
 	if (analysis->open)
 		take_stock(analysis, process);
@@ -365,10 +301,12 @@ static bool turn_to(struct analysis *analysis, const struct process *process)
 	return true;
 }
 
-static void on_change(void *context, const struct change *change)
+HOT_PATH static void on_change(void *context, const struct change *change)
 {
 	struct analysis *analysis = context;
 
+	if (change->type != CHANGE_PAGES)
+		cells_leave(&analysis->cells);
 	if (!change->process || !turn_to(analysis, change->process))
 		return;
 	if (change->time_ns >= analysis->result.from_ns)
@@ -380,7 +318,7 @@ static void on_change(void *context, const struct change *change)
 }
 
 /* A label may come after its pages, as it does at attach. Their part in the peak goes with it. */
-static void follow_label(struct analysis *analysis)
+SLOW_PATH static void follow_label(struct analysis *analysis)
 {
 	struct extent range = analysis->relabelled;
 
@@ -397,7 +335,13 @@ static void on_event(void *context, const struct event *event)
 	struct analysis *analysis = context;
 
 	/* A tap comes before the model, so an event has had its effect only at the next one. */
-	follow_label(analysis);
+	if (!analysis->after_fault) {
+		cells_leave(&analysis->cells);
+		follow_label(analysis);
+	}
+	analysis->after_fault = event->type == EVENT_FAULT;
+	if (analysis->after_fault)
+		return;
 	if (event->type == EVENT_LABEL && event->label.label.name)
 		analysis->relabelled =
 			(struct extent){ .process = model_process(analysis->result.model,
@@ -418,6 +362,8 @@ struct analysis *analysis_new(struct model *model, const struct analysis_options
 	analysis->options = *options;
 	analysis->result.model = model;
 	analysis->result.label = options->label;
+	analysis->cells.result = &analysis->result;
+	analysis->cells.split = options->split;
 	model_tap(model, on_event, analysis);
 	model_listen(model, on_change, analysis);
 	return analysis;
@@ -432,7 +378,7 @@ void analysis_free(struct analysis *analysis)
 		free(entry->pointer);
 	}
 	table_free(&analysis->charges);
-	pool_free(&analysis->keys);
+	cells_free(&analysis->cells);
 	array_free(&analysis->result.cells);
 	array_free(&analysis->result.processes);
 	free(analysis);
@@ -440,7 +386,8 @@ void analysis_free(struct analysis *analysis)
 
 void analysis_set_splitter(struct analysis *analysis, splitter *split)
 {
-	analysis->options.split = split;
+	analysis->cells.split = split;
+	cells_leave(&analysis->cells);
 }
 
 void analysis_watch(struct analysis *analysis, cell_watcher *watcher, void *context)
@@ -466,6 +413,7 @@ const struct analysis_result *analysis_finish(struct analysis *analysis)
 {
 	struct analysis_result *result = &analysis->result;
 
+	cells_leave(&analysis->cells);
 	follow_label(analysis);
 	open_window(analysis);
 	model_for_each_process(process, result->model)

@@ -4,25 +4,56 @@
 
 #define BLOCK_PAGES 256
 
+/* Neighbouring pages mostly share a cell. Then a bit for each is enough, and stays in the cache. */
 struct block {
 	uint32_t used;
-	uint32_t cells[BLOCK_PAGES]; /* each + 1 */
+	uint32_t cell;	 /* of every page, while `cells` is NULL */
+	uint32_t *cells; /* of each */
+	uint64_t charged[BLOCK_PAGES / 64];
 };
+
+static void free_block(struct block *block)
+{
+	free(block->cells);
+	free(block);
+}
+
+static bool is_charged(const struct block *block, size_t at)
+{
+	return block->charged[at / 64] >> at % 64 & 1;
+}
+
+static uint32_t cell_at(const struct block *block, size_t at)
+{
+	return block->cells ? block->cells[at] : block->cell;
+}
+
+static void fill(struct block *block, size_t at, size_t end, uint32_t cell)
+{
+	if (!block->used)
+		block->cell = cell;
+	if (!block->cells && cell != block->cell) {
+		block->cells = must_alloc(BLOCK_PAGES, sizeof(*block->cells));
+		for (size_t i = 0; i < BLOCK_PAGES; i++)
+			block->cells[i] = block->cell;
+	}
+	block->used += (uint32_t)(end - at);
+	for (; at < end; at++) {
+		block->charged[at / 64] |= 1ULL << at % 64;
+		if (block->cells)
+			block->cells[at] = cell;
+	}
+}
 
 void charges_add(struct charges *charges, uint64_t first, uint64_t end, uint32_t cell)
 {
-	while (first < end) {
-		struct table_entry *entry = table_insert(&charges->blocks, first / BLOCK_PAGES);
-		uint64_t stop = MIN(end, (entry->key + 1) * BLOCK_PAGES);
+	for (uint64_t index = first / BLOCK_PAGES; index * BLOCK_PAGES < end; index++) {
+		struct table_entry *entry = table_insert(&charges->blocks, index);
+		uint64_t base = index * BLOCK_PAGES;
 
 		if (!entry->pointer)
 			entry->pointer = must_alloc(1, sizeof(struct block));
-
-		struct block *block = entry->pointer;
-
-		block->used += (uint32_t)(stop - first);
-		for (; first < stop; first++)
-			block->cells[first % BLOCK_PAGES] = cell + 1;
+		fill(entry->pointer, MAX(first, base) - base, MIN(end - base, BLOCK_PAGES), cell);
 	}
 }
 
@@ -30,14 +61,15 @@ static void clear(struct block *block, size_t at, size_t end, charge_listener *l
 		  void *context)
 {
 	while (at < end) {
-		uint32_t cell = block->cells[at], pages = 0;
+		uint32_t cell = cell_at(block, at), pages = 0;
 
-		for (; at < end && block->cells[at] == cell; at++, pages++)
-			block->cells[at] = 0;
-		if (cell) {
-			block->used -= pages;
-			listener(context, cell - 1, pages);
+		for (; at < end && cell_at(block, at) == cell; at++) {
+			pages += is_charged(block, at);
+			block->charged[at / 64] &= ~(1ULL << at % 64);
 		}
+		block->used -= pages;
+		if (pages)
+			listener(context, cell, pages);
 	}
 }
 
@@ -53,7 +85,7 @@ void charges_remove(struct charges *charges, uint64_t first, uint64_t end,
 		clear(block, MAX(first, base) - base, MIN(end - base, BLOCK_PAGES), listener,
 		      context);
 		if (!block->used) {
-			free(block);
+			free_block(block);
 			table_remove(&charges->blocks, index);
 		}
 	}
@@ -64,7 +96,7 @@ void charges_free(struct charges *charges, charge_listener *listener, void *cont
 	table_for_each(entry, &charges->blocks) {
 		if (listener)
 			clear(entry->pointer, 0, BLOCK_PAGES, listener, context);
-		free(entry->pointer);
+		free_block(entry->pointer);
 	}
 	table_free(&charges->blocks);
 }

@@ -9,6 +9,9 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define UNUSED __attribute__((unused))
+/* For what runs for every fault: all that it calls is inlined, but for what is marked SLOW_PATH. */
+#define HOT_PATH __attribute__((flatten))
+#define SLOW_PATH __attribute__((noinline))
 
 #define KIB (1ULL << 10)
 #define MIB (1ULL << 20)

@@ -43,69 +43,77 @@ static void count_change(struct tally *tally, enum cause cause, const struct pag
 		tally->copied += what->faults;
 }
 
-static void track_laziness(const struct edit *edit, const struct page_run *run, struct page before)
+SLOW_PATH static void track_laziness(const struct edit *edit, const struct origin *origin,
+				     const struct page_run *run)
 {
 	struct process *process = edit->process;
 	struct page_run advised = { .first = run->first, .count = run->count };
 
-	if (run->page.lazy == before.lazy)
-		return;
 	if (run->page.lazy)
-		advised.page =
-			(struct page){ .kind = PAGE_ANONYMOUS,
-				       .owner = definitions_owner(edit->model, &edit->origin) };
+		advised.page = (struct page){ .kind = PAGE_ANONYMOUS,
+					      .owner = definitions_owner(edit->model, origin) };
 	process->lazy_pages += run->page.lazy ? run->count : -run->count;
 	ledger_set(process->advisers, &advised);
 }
 
-static void enter_in_area(const struct edit *given, const struct area *area,
-			  const struct page_run *run, struct pages_change what)
+/* The run's part of a change, whose faults lie on consecutive pages from its address. */
+static void take_part(struct pages_change *part, const struct pages_change *whole,
+		      const struct page_run *run, unsigned int shift)
 {
-	struct process *process = given->process;
-	unsigned int shift = given->model->page_shift;
+	uint64_t first = MAX(whole->address >> shift, run->first);
+	uint64_t end = MIN((whole->address >> shift) + whole->faults, run->first + run->count);
+	bool faulted = whole->faults && first < end;
+
+	part->before = whole->before;
+	part->after = whole->after;
+	part->resident = (int64_t)run->count *
+			 (page_is_resident(whole->after) - page_is_resident(whole->before));
+	part->fault_flags = whole->fault_flags;
+	part->swap_in = whole->swap_in;
+	part->faults = faulted ? (uint32_t)(end - first) : 0;
+	part->address = faulted ? MAX(whole->address, first << shift) : 0;
+	part->wait_ns = faulted ? whole->wait_ns : 0;
+}
+
+static void enter_in_area(const struct edit *edit, const struct area *area,
+			  const struct page_run *run, const struct pages_change *whole)
+{
+	struct process *process = edit->process;
+	unsigned int shift = edit->model->page_shift;
 	uint64_t peak = process->tally.peak;
-	struct edit edit = *given;
+	/* Field by field: a processor stalls on a wide copy of what was just written. */
+	struct change change;
+	const struct pages_change *what = &change.pages;
 
-	what.resident = (int64_t)run->count *
-			(page_is_resident(what.after) - page_is_resident(what.before));
-	edit.origin.cause = cause_of(edit.origin.cause, &what);
-	if (!page_equal(what.before, what.after))
-		ledger_set(process->ledger, run);
-	track_laziness(&edit, run, what.before);
+	take_part(&change.pages, whole, run, shift);
 
-	count_change(&process->tally, edit.origin.cause, &what);
+	enum cause cause = cause_of(edit->origin.cause, what);
+
+	change.type = CHANGE_PAGES;
+	change.time_ns = edit->time_ns;
+	change.process = process;
+	change.origin = edit->origin;
+	change.origin.cause = cause;
+	change.start = run->first << shift;
+	change.end = (run->first + run->count) << shift;
+	change.area = area;
+
+	count_change(&process->tally, cause, what);
 	if (area)
-		count_change(&area->mapping->tally, edit.origin.cause, &what);
+		count_change(&area->mapping->tally, cause, what);
 	if (process->tally.peak > peak)
-		process->peak_ns = edit.time_ns;
-	if (edit.origin.cause == CAUSE_RECONCILE)
-		process->reconciled_pages += (uint64_t)llabs(what.resident);
-
-	model_announce(&edit, &(struct change){
-				      .type = CHANGE_PAGES,
-				      .start = run->first << shift,
-				      .end = (run->first + run->count) << shift,
-				      .area = area,
-				      .pages = what,
-			      });
+		process->peak_ns = edit->time_ns;
+	if (cause == CAUSE_RECONCILE)
+		process->reconciled_pages += (uint64_t)llabs(what->resident);
+	if (!page_equal(what->before, what->after))
+		ledger_set(process->ledger, run);
+	if (what->before.lazy != what->after.lazy)
+		track_laziness(edit, &change.origin, run);
+	model_tell(edit->model, &change);
 }
 
-/* The faults of a change lie on consecutive pages from its address; this many are in the run. */
-static struct pages_change faults_within(const struct pages_change *what,
-					 const struct page_run *run, unsigned int shift)
-{
-	uint64_t first = MAX(what->address >> shift, run->first);
-	uint64_t end = MIN((what->address >> shift) + what->faults, run->first + run->count);
-	struct pages_change part = *what;
-
-	part.faults = first < end ? (uint32_t)(end - first) : 0;
-	part.address = part.faults ? MAX(what->address, first << shift) : 0;
-	part.wait_ns = part.faults ? what->wait_ns : 0;
-	return part;
-}
-
-void books_enter(const struct edit *edit, uint64_t first, uint64_t count,
-		 const struct pages_change *what)
+HOT_PATH void books_enter(const struct edit *edit, uint64_t first, uint64_t count,
+			  const struct pages_change *what)
 {
 	unsigned int shift = edit->model->page_shift;
 
@@ -116,12 +124,12 @@ void books_enter(const struct edit *edit, uint64_t first, uint64_t count,
 		uint64_t edge = next ? (inside ? next->end : next->start) >> shift : end;
 		struct page_run run = { first, MIN(edge, end) - first, what->after };
 
-		enter_in_area(edit, inside ? next : NULL, &run, faults_within(what, &run, shift));
+		enter_in_area(edit, inside ? next : NULL, &run, what);
 		first += run.count;
 	}
 }
 
-void books_release(const struct edit *edit, uint64_t start, uint64_t end)
+HOT_PATH void books_release(const struct edit *edit, uint64_t start, uint64_t end)
 {
 	unsigned int shift = edit->model->page_shift;
 

@@ -33,6 +33,7 @@ struct model {
 	ARRAY(struct process *) processes; /* in order of appearance */
 	struct table process_indexes;	   /* by id */
 	struct table latest_by_pid;
+	struct process *edited;		    /* by the latest event, or NULL */
 	ARRAY(struct process *) remembered; /* ended but not yet forgotten, oldest first */
 	uint64_t remembered_pages;
 
@@ -58,10 +59,23 @@ struct edit {
 	uint64_t time_ns;
 };
 
+static inline void model_tell(const struct model *model, const struct change *change)
+{
+	array_for_each(listener, &model->listeners)
+		listener->on_change(listener->context, change);
+}
+
+/* Fills in the edit's part of the change and tells the listeners. */
+static inline void model_announce(const struct edit *edit, struct change *change)
+{
+	change->time_ns = edit->time_ns;
+	change->process = edit->process;
+	change->origin = edit->origin;
+	model_tell(edit->model, change);
+}
+
 /* model.c */
 bool model_is_range(const struct model *model, uint64_t start, uint64_t end);
-/* Fills in the edit's part of the change and tells the listeners. */
-void model_announce(const struct edit *edit, struct change *change);
 
 /* definitions.c */
 void definitions_apply(struct model *model, const struct event *event);

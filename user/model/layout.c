@@ -12,6 +12,7 @@ struct piece {
 
 struct layout {
 	RB_HEAD(piece_tree, piece) pieces;
+	const struct area *latest; /* found, or NULL: faults come in crowds */
 	uint64_t mapped_bytes;
 };
 
@@ -50,9 +51,14 @@ static struct piece *piece_from(const struct layout *layout, uint64_t address)
 
 const struct area *layout_from(const struct layout *layout, uint64_t address)
 {
+	const struct area *latest = layout->latest;
+
+	if (latest && latest->start <= address && address < latest->end)
+		return latest;
+
 	const struct piece *piece = piece_from(layout, address);
 
-	return piece ? &piece->area : NULL;
+	return ((struct layout *)layout)->latest = piece ? &piece->area : NULL;
 }
 
 const struct area *layout_at(const struct layout *layout, uint64_t address)
@@ -116,6 +122,7 @@ void layout_erase(struct layout *layout, uint64_t start, uint64_t end)
 		struct area whole = piece->area;
 
 		RB_REMOVE(piece_tree, &layout->pieces, piece);
+		layout->latest = NULL;
 		free(piece);
 		layout->mapped_bytes -= whole.end - whole.start;
 		if (whole.start < start) {

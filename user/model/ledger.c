@@ -33,6 +33,7 @@ struct node {
 
 struct ledger {
 	struct table by_index;
+	struct node *latest; /* found, or NULL: one change looks its node up several times */
 	RB_HEAD(node_tree, node) in_use;
 	TAILQ_HEAD(, node) emptied; /* oldest first */
 	size_t emptied_count, most_in_use;
@@ -73,10 +74,17 @@ static size_t block_index(uint64_t number)
 	return number % NODE_PAGES / BLOCK_PAGES;
 }
 
-static const struct block *find_block(const struct ledger *ledger, uint64_t number)
+static inline struct node *find_node(const struct ledger *ledger, uint64_t index)
+{
+	if (!ledger->latest || ledger->latest->index != index)
+		((struct ledger *)ledger)->latest = table_pointer(&ledger->by_index, index);
+	return ledger->latest;
+}
+
+static inline const struct block *find_block(const struct ledger *ledger, uint64_t number)
 {
 	static const struct block empty;
-	const struct node *node = table_pointer(&ledger->by_index, number / NODE_PAGES);
+	const struct node *node = find_node(ledger, number / NODE_PAGES);
 
 	return node ? &node->blocks[block_index(number)] : &empty;
 }
@@ -98,10 +106,12 @@ struct page ledger_get(const struct ledger *ledger, uint64_t number)
 {
 	const struct block *block = find_block(ledger, number);
 
-	/* The mask spares a fault on an absent page a cache miss. */
-	if (!(block->masks.used >> number % BLOCK_PAGES & 1))
-		return (struct page){ 0 };
-	return block->pages[number % BLOCK_PAGES];
+	if (block->masks.used >> number % BLOCK_PAGES & 1)
+		return block->pages[number % BLOCK_PAGES];
+	/* An absent page is mostly asked for because it has just come. */
+	if (block->pages)
+		__builtin_prefetch(&block->pages[number % BLOCK_PAGES], 1);
+	return (struct page){ 0 };
 }
 
 bool ledger_was_resident(const struct ledger *ledger, uint64_t number)
@@ -114,7 +124,7 @@ struct page_masks ledger_masks(const struct ledger *ledger, uint64_t first)
 	return find_block(ledger, first)->masks;
 }
 
-static void fill_block(struct block *block, uint64_t mask, struct page page)
+static inline void fill_block(struct block *block, uint64_t mask, struct page page)
 {
 	uint64_t resident = page_is_resident(page) ? mask : 0;
 
@@ -134,15 +144,15 @@ static void leave_emptied(struct ledger *ledger, struct node *node)
 /* The node, which is in the tree from now on: the caller must fill a block of it. */
 static struct node *use_node(struct ledger *ledger, uint64_t index)
 {
-	struct table_entry *entry = table_insert(&ledger->by_index, index);
-	struct node *node = entry->pointer;
+	struct node *node = find_node(ledger, index);
 
 	if (node && node->blocks_used)
 		return node;
 	if (node)
 		leave_emptied(ledger, node);
 	else
-		node = entry->pointer = must_alloc(1, sizeof(*node));
+		node = table_insert(&ledger->by_index, index)->pointer =
+			must_alloc(1, sizeof(*node));
 	node->index = index;
 	RB_INSERT(node_tree, &ledger->in_use, node);
 	ledger->most_in_use =
@@ -162,6 +172,7 @@ static void retire_node(struct ledger *ledger, struct node *node)
 
 	leave_emptied(ledger, oldest);
 	table_remove(&ledger->by_index, oldest->index);
+	ledger->latest = NULL;
 	free(oldest);
 }
 
@@ -179,7 +190,7 @@ static void put_in_block(struct ledger *ledger, uint64_t first, uint64_t end, st
 
 static void clear_in_block(struct ledger *ledger, uint64_t first, uint64_t end)
 {
-	struct node *node = table_pointer(&ledger->by_index, first / NODE_PAGES);
+	struct node *node = find_node(ledger, first / NODE_PAGES);
 	struct block *block = node ? &node->blocks[block_index(first)] : NULL;
 
 	if (!block || !block->pages)
@@ -194,10 +205,11 @@ static void clear_in_block(struct ledger *ledger, uint64_t first, uint64_t end)
 }
 
 /* The next block in use in [*first, end), or NULL. Moves `*first` up to it. */
-static const struct block *next_block(const struct ledger *ledger, uint64_t *first, uint64_t end)
+static inline const struct block *next_block(const struct ledger *ledger, uint64_t *first,
+					     uint64_t end)
 {
 	for (; *first < end; *first = block_end(*first)) {
-		const struct node *node = table_pointer(&ledger->by_index, *first / NODE_PAGES);
+		const struct node *node = find_node(ledger, *first / NODE_PAGES);
 
 		if (!node || !node->blocks_used) {
 			struct node key = { .index = *first / NODE_PAGES };

@@ -41,15 +41,6 @@ void model_tap_first(struct model *model, event_listener *listener, void *contex
 	taps[0] = added;
 }
 
-void model_announce(const struct edit *edit, struct change *change)
-{
-	change->time_ns = edit->time_ns;
-	change->process = edit->process;
-	change->origin = edit->origin;
-	array_for_each(listener, &edit->model->listeners)
-		listener->on_change(listener->context, change);
-}
-
 bool model_is_range(const struct model *model, uint64_t start, uint64_t end)
 {
 	return start <= end && end <= ADDRESS_LIMIT &&
@@ -96,8 +87,10 @@ static void apply_audit(const struct edit *edit, const struct audit_event *audit
 
 static void apply_to_process(struct model *model, const struct event *event)
 {
-	struct edit edit = { model, processes_find(model, event->process), event->origin,
-			     event->time_ns };
+	if (!model->edited || model->edited->id != event->process)
+		model->edited = processes_find(model, event->process);
+
+	struct edit edit = { model, model->edited, event->origin, event->time_ns };
 
 	if (!edit.process || edit.process->ended)
 		return;

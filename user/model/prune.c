@@ -54,6 +54,7 @@ static void prune_processes(struct model *model)
 		model->processes.items[kept++] = process;
 	}
 	model->processes.count = kept;
+	model->edited = NULL;
 	model->endings_at_pruning = model->endings;
 }
 

@@ -14,7 +14,9 @@ struct comparison {
 
 static void flush(struct comparison *comparison)
 {
-	books_enter(comparison->edit, comparison->first, comparison->count, &comparison->pending);
+	if (comparison->count)
+		books_enter(comparison->edit, comparison->first, comparison->count,
+			    &comparison->pending);
 	comparison->count = 0;
 }
 
@@ -150,7 +152,8 @@ static bool left_unseen(const struct comparison *comparison, struct page page)
 	       model_owner(edit->model, page.owner)->tid == edit->origin.tid;
 }
 
-static void enter_departure(struct comparison *comparison, uint64_t number, struct page page)
+SLOW_PATH static void enter_departure(struct comparison *comparison, uint64_t number,
+				      struct page page)
 {
 	struct edit edit = *comparison->edit;
 	struct pages_change what = { .before = page,
@@ -206,8 +209,8 @@ static enum entry entry_in(const struct window *window, size_t word, uint64_t bi
 }
 
 /* Compares the pages of the window that lie in [first, end). */
-static void compare_window(struct comparison *comparison, const struct window *window,
-			   uint64_t first, uint64_t end)
+SLOW_PATH static void compare_window(struct comparison *comparison, const struct window *window,
+				     uint64_t first, uint64_t end)
 {
 	const struct edit *edit = comparison->edit;
 	unsigned int shift = edit->model->page_shift;
@@ -268,7 +271,7 @@ void residency_apply_pages(const struct edit *edit, const struct pages_event *pa
 		books_release(edit, high, pages->end);
 }
 
-void residency_apply_fault(const struct edit *edit, const struct fault_event *fault)
+HOT_PATH void residency_apply_fault(const struct edit *edit, const struct fault_event *fault)
 {
 	struct comparison comparison = { .edit = edit, .fault = fault, .scope = fault->scope };
 	uint64_t first = fault->address >> edit->model->page_shift;

@@ -151,7 +151,6 @@ bool unpacker_next(struct unpacker *unpacker, struct event *event)
 
 	if (unpacker->coder.problem || fields->at == fields->end)
 		return false;
-	memset(event, 0, sizeof(*event));
 	return codec_event(&unpacker->coder, event);
 }
 

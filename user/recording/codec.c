@@ -1,5 +1,7 @@
 #include "recording/codec.h"
 
+#include <string.h>
+
 typedef void event_codec(struct coder *coder, struct event *event);
 
 static void code_start(struct coder *coder, struct event *event)
@@ -97,7 +99,7 @@ static void code_bitmap(struct coder *coder, __u64 words[WINDOW_WORDS])
 		before = words[i] = code_near(coder, words[i], before);
 }
 
-static const struct window *code_window(struct coder *coder, const struct window *given)
+SLOW_PATH static const struct window *code_window(struct coder *coder, const struct window *given)
 {
 	uint32_t count = 1;
 	struct window *window = coder_items(coder, given, &count, sizeof(*window));
@@ -137,7 +139,7 @@ static void code_fault(struct coder *coder, struct event *event)
 	};
 	const uint64_t offset_mask = (1U << BLOCK_BITS) - 1;
 	struct fault_event *fault = &event->fault;
-	uint64_t fields[FIELDS] = {
+	const uint64_t given[FIELDS] = {
 		[OFFSET] = fault->address & offset_mask,
 		[COUNT] = fault->count,
 		[FLAGS] = fault->flags,
@@ -147,8 +149,8 @@ static void code_fault(struct coder *coder, struct event *event)
 		[WAIT] = fault->wait_ns,
 		[SCOPE] = fault->scope,
 	};
+	const uint64_t *fields = code_changes(coder, given, coder->state.fault, FIELDS);
 
-	code_changes(coder, fields, coder->state.fault, FIELDS);
 	fault->address = code_block(coder, fault->address >> BLOCK_BITS) << BLOCK_BITS |
 			 coder_check(coder, fields[OFFSET], offset_mask);
 	fault->count = (uint32_t)coder_check(coder, fields[COUNT], FAULT_RUN_MAX);
@@ -358,13 +360,13 @@ static void code_head(struct coder *coder, struct event *event)
 		FIELDS
 	};
 	struct origin *origin = &event->origin;
-	uint64_t fields[FIELDS] = {
+	const uint64_t given[FIELDS] = {
 		[TYPE] = event->type,	   [PROCESS] = event->process, [TID] = origin->tid,
 		[STACK] = origin->stack,   [CAUSE] = origin->cause,    [CALL] = origin->call,
 		[ADVICE] = origin->advice,
 	};
+	const uint64_t *fields = code_changes(coder, given, coder->state.head, FIELDS);
 
-	code_changes(coder, fields, coder->state.head, FIELDS);
 	if (fields[TYPE] >= ARRAY_SIZE(codecs) || !codecs[fields[TYPE]]) {
 		coder_fail(coder, "an event is of no known type");
 		return;
@@ -381,12 +383,24 @@ static void code_head(struct coder *coder, struct event *event)
 	};
 }
 
-bool codec_event(struct coder *coder, struct event *event)
+HOT_PATH bool codec_event(struct coder *coder, struct event *event)
 {
+	/* Most events are faults, which fill a third of the struct. */
+	const size_t fault_size = offsetof(struct event, fault) + sizeof(event->fault);
+
 	coder->problem = NULL;
 	coder->scratch_used = 0;
+	if (coder->reading)
+		memset(event, 0, fault_size);
 	code_head(coder, event);
-	if (!coder->problem)
+	if (coder->problem)
+		return false;
+	if (event->type == EVENT_FAULT) {
+		code_fault(coder, event);
+	} else {
+		if (coder->reading)
+			memset((char *)event + fault_size, 0, sizeof(*event) - fault_size);
 		codecs[event->type](coder, event);
+	}
 	return !coder->problem;
 }

@@ -4,5 +4,5 @@
 #include "model/event.h"
 #include "recording/coder.h"
 
-/* Writes the event, or reads into a zeroed one. Returns false, with `problem` set, on failure. */
+/* Writes the event, or reads into it. Returns false, with `problem` set, on failure. */
 bool codec_event(struct coder *coder, struct event *event);

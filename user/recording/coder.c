@@ -29,6 +29,10 @@ static inline uint64_t read_varint(struct coder *coder, struct lane *lane)
 	uint8_t *at = lane->at;
 	uint64_t value = 0;
 
+	if (at < lane->end && *at < VARINT_MORE) {
+		lane->at++;
+		return *at;
+	}
 	for (unsigned int shift = 0; shift < 64 && at < lane->end; shift += 7) {
 		value |= (uint64_t)(*at & (VARINT_MORE - 1)) << shift;
 		if (*at++ < VARINT_MORE) {
@@ -40,7 +44,7 @@ static inline uint64_t read_varint(struct coder *coder, struct lane *lane)
 	return 0;
 }
 
-static void write_varint(struct coder *coder, enum lane_kind kind, uint64_t value)
+SLOW_PATH static void write_varint(struct coder *coder, enum lane_kind kind, uint64_t value)
 {
 	for (uint8_t *byte; (byte = take(coder, kind, 1)); value >>= 7) {
 		*byte = (uint8_t)(value < VARINT_MORE ? value : value | VARINT_MORE);
@@ -96,7 +100,8 @@ uint64_t code_address(struct coder *coder, uint64_t address)
 	return block << BLOCK_BITS | code_number(coder, address & BLOCK_MASK, BLOCK_MASK);
 }
 
-void code_changes(struct coder *coder, uint64_t *values, uint64_t *previous, size_t count)
+const uint64_t *code_changes(struct coder *coder, const uint64_t *values, uint64_t *previous,
+			     size_t count)
 {
 	uint64_t changed = 0;
 
@@ -108,7 +113,7 @@ void code_changes(struct coder *coder, uint64_t *values, uint64_t *previous, siz
 
 		previous[i] = code_near(coder, values[i], previous[i]);
 	}
-	memcpy(values, previous, count * sizeof(*values));
+	return previous;
 }
 
 const char *code_text(struct coder *coder, const char *text)

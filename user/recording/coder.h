@@ -64,8 +64,9 @@ uint64_t code_address(struct coder *coder, uint64_t address);
 /* The same for an address without its low BLOCK_BITS. */
 #define BLOCK_BITS 12
 uint64_t code_block(struct coder *coder, uint64_t block);
-/* Up to CHANGES_MAX values that mostly equal `previous`, which is updated. */
-void code_changes(struct coder *coder, uint64_t *values, uint64_t *previous, size_t count);
+/* Up to CHANGES_MAX values that mostly equal `previous`, which is updated and returned. */
+const uint64_t *code_changes(struct coder *coder, const uint64_t *values, uint64_t *previous,
+			     size_t count);
 
 /* What these return is valid until the next event. Only code_optional_text() returns NULL. */
 const char *code_text(struct coder *coder, const char *text);

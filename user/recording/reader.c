@@ -65,7 +65,7 @@ static int end_short(struct reader *reader)
 	return end_cut(reader, "the recorder was killed, ran out of space or is still running");
 }
 
-static int end_damaged(struct reader *reader, const char *problem)
+SLOW_PATH static int end_damaged(struct reader *reader, const char *problem)
 {
 	if (reader->salvage && reader->at.started)
 		return end_cut(reader, problem);
@@ -118,7 +118,7 @@ static int read_end_mark(struct reader *reader)
 	return fgetc(reader->stream) == EOF ? 0 : end_damaged(reader, "data follows its end");
 }
 
-static int read_chunk(struct reader *reader)
+SLOW_PATH static int read_chunk(struct reader *reader)
 {
 	struct chunk_header header;
 
@@ -151,7 +151,7 @@ static uint64_t peak_memory(void)
 	return getrusage(RUSAGE_SELF, &usage) ? 0 : (uint64_t)usage.ru_maxrss * KIB;
 }
 
-static int check_memory(const struct reader *reader)
+SLOW_PATH static int check_memory(const struct reader *reader)
 {
 	if (peak_memory() - reader->memory_at_open <= reader->memory_limit)
 		return 0;
@@ -161,7 +161,7 @@ static int check_memory(const struct reader *reader)
 		reader->name, units_bytes(reader->memory_limit));
 }
 
-int reader_next(struct reader *reader, struct event *event)
+HOT_PATH int reader_next(struct reader *reader, struct event *event)
 {
 	while (!reader->at.ended && !unpacker_next(reader->unpacker, event)) {
 		const char *problem = unpacker_problem(reader->unpacker);

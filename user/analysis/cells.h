@@ -1,0 +1,65 @@
+/*
+ * Finds the cell that pages count in. Most of a cell's key depends only on where the pages lie, and
+ * faults come in crowds, so that much is worked out once for each site: a range of like pages.
+ */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "base/pool.h"
+
+#define RECENT_CELLS 256
+
+struct recent_cell {
+	uint64_t site; /* its serial */
+	struct origin origin;
+	uint32_t number; /* the cell's index + 1 */
+};
+
+/* Set the first two fields, and leave the rest zero. */
+struct cells {
+	struct analysis_result *result; /* new cells are added to it */
+	splitter *split;		/* or NULL */
+
+	struct extent site;
+	uint64_t part, serial; /* of the site */
+	struct pool keys;      /* a key's number is its cell's index + 1 */
+	struct recent_cell recent[RECENT_CELLS];
+};
+
+void cells_free(struct cells *cells);
+
+/* The slow halves of what follows. */
+void cells_survey(struct cells *cells, const struct process *process, const struct area *area,
+		  uint64_t address);
+void cells_look_up(struct cells *cells, struct recent_cell *recent, const struct origin *origin,
+		   enum role role);
+
+/* Moves to the site of an address in `area`, which may be NULL. Returns where the site ends. */
+static inline uint64_t cells_go_to(struct cells *cells, const struct process *process,
+				   const struct area *area, uint64_t address)
+{
+	const struct extent *site = &cells->site;
+
+	if (site->process != process || site->area != area || address < site->address ||
+	    address >= site->end)
+		cells_survey(cells, process, area, address);
+	return site->end;
+}
+
+/* To be called when a layout, a label or a definition may have changed. */
+static inline void cells_leave(struct cells *cells)
+{
+	cells->site.process = NULL;
+}
+
+/* The index of the cell for this origin at the present site. */
+static inline uint32_t cells_find(struct cells *cells, const struct origin *origin, enum role role)
+{
+	/* The roles never share an entry. */
+	struct recent_cell *recent =
+		&cells->recent[(2 * (origin->stack * 5 + origin->tid * 19) + role) % RECENT_CELLS];
+
+	if (recent->site != cells->serial || memcmp(&recent->origin, origin, sizeof(*origin)) != 0)
+		cells_look_up(cells, recent, origin, role);
+	return recent->number - 1;
+}
