@@ -1,5 +1,6 @@
 """A fault is not a page: what each kind of fault makes resident, and how the records name it."""
 import os
+import signal
 
 import pytest
 
@@ -44,6 +45,17 @@ def test_runs_of_faults_keep_their_pages_and_their_count(target, stride):
     assert records[-1]["mapping_pages"] == 300
 
 
+def test_faults_in_no_order_keep_their_order_and_their_times(target):
+    pages, step = 1000, 379
+    start = target.map_small(pages * PAGE)
+    target.do("hop", start, pages, step)
+    records = target.check().resident(start, pages * PAGE)
+    assert [record["start"] for record in records] == [start + i * step % pages * PAGE
+                                                       for i in range(pages)]
+    times = [record["time_ns"] for record in records]
+    assert times == sorted(times) and len(set(times)) > pages / 2
+
+
 def test_a_run_does_not_cross_into_the_next_mapping(target, disk_path):
     start = target.map_small(8 * PAGE)
     target.map(4 * PAGE, fd=target.open(cached_file(disk_path, 4 * PAGE)), at=start + 4 * PAGE)
@@ -76,6 +88,16 @@ def test_a_read_of_a_cached_file_maps_its_neighbours(target, disk_path):
     assert records.total() == area_at(target, start).resident > 1
     assert records.total("faults") == 1
     assert (records.values("kind"), records.values("name")) == ({"file"}, {str(path)})
+
+
+def test_a_fault_past_the_end_of_a_file_still_maps_its_neighbours(target):
+    start = target.map(16 * PAGE, MAP_SHARED, fd=(fd := shared_file(target, 5 * PAGE)),
+                       at=target.hole(16 * PAGE, 16 * PAGE))
+    target.store(target.map(5 * PAGE, MAP_SHARED, fd=fd), 5 * PAGE)
+    assert target.do("try_load", start + 9 * PAGE) == signal.SIGBUS
+    records = target.check().resident(start, 16 * PAGE)
+    assert records.total() == area_at(target, start).resident == 5
+    assert (records.values("cause"), records.values("tid")) == ({"fault"}, {target.tid})
 
 
 def test_a_new_file_with_an_old_inode_number_has_its_own_name(target, disk_path):

@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,6 +49,31 @@ static long step_load(const long *arguments)
 	for (long at = 0; at < arguments[1]; at += arguments[2])
 		(void)*(volatile char *)(arguments[0] + at);
 	return 0;
+}
+
+/* hop START PAGES STEP: stores in every STEP-th page, around and around, PAGES times. */
+static long step_hop(const long *arguments)
+{
+	for (long i = 0; i < arguments[1]; i++)
+		*(volatile char *)(arguments[0] + i * arguments[2] % arguments[1] * getpagesize()) =
+			1;
+	return 0;
+}
+
+static sigjmp_buf escape;
+
+static void escape_fault(int number)
+{
+	siglongjmp(escape, number); /* NOLINT(bugprone-signal-handler,cert-sig30-c): synchronous */
+}
+
+/* try_load ADDRESS: answers with SIGBUS if that is what it gets. */
+static long step_try_load(const long *arguments)
+{
+	if (sigsetjmp(escape, 1))
+		return SIGBUS;
+	signal(SIGBUS, escape_fault);
+	return step_load((long[]){ arguments[0], 1, 1 });
 }
 
 /* open PATH FLAGS */
@@ -175,13 +202,22 @@ static const struct {
 	const char *verb;
 	long (*take)(const long *arguments);
 } steps[] = {
-	{ "store", step_store },	 { "load", step_load },
-	{ "open", step_open },		 { "grow_stack", step_grow_stack },
-	{ "store_in", step_store_in },	 { "faults", step_faults },
-	{ "fork", step_fork },		 { "vfork", step_vfork },
-	{ "exec", step_exec },		 { "spawn", step_spawn },
-	{ "thread", step_thread },	 { "leave", step_leave },
-	{ "hand_over", step_hand_over }, { "branch", step_branch },
+	{ "store", step_store },
+	{ "load", step_load },
+	{ "open", step_open },
+	{ "grow_stack", step_grow_stack },
+	{ "store_in", step_store_in },
+	{ "faults", step_faults },
+	{ "fork", step_fork },
+	{ "vfork", step_vfork },
+	{ "exec", step_exec },
+	{ "spawn", step_spawn },
+	{ "thread", step_thread },
+	{ "leave", step_leave },
+	{ "hand_over", step_hand_over },
+	{ "branch", step_branch },
+	{ "hop", step_hop },
+	{ "try_load", step_try_load },
 };
 
 /* clang-format off */
