@@ -5,6 +5,8 @@
  * So they include the faults that raise no event, such as those of MAP_POPULATE and exec, and a
  * skipped run of a program delays a count without losing it.
  */
+#define FOR_OLD_KERNELS /* one object serves them all */
+
 #include "activity_rows.h"
 
 #define PROCESSES_MAX 32768

@@ -1,47 +1,12 @@
-/*
- * Reads a process's tree of VMAs, and reports what is mapped. The helpers for that need the mm's
- * lock, which a busy process seldom leaves free, so we read the maple tree ourselves, twice.
- */
+/* Reports what is mapped. The tree of VMAs is read without its lock, so each is read twice. */
 #pragma once
 
 #include <linux/stat.h>
 
 #include "names.h"
-
-#define MAPLE_NODE_BYTES 256
-#define MAPLE_MAX_DEPTH 12
-#define MAPLE_RESERVED 4096 /* smaller values are no pointers */
-#define MAPLE_LEAF 1
-#define MAPLE_GAP_NODE 3
-/* A node is its parent, then its pivots, then one slot more than it has pivots. */
-#define MAPLE_PIVOTS 15
-#define MAPLE_GAP_NODE_PIVOTS 9
+#include "trees.h"
 
 #define AREA_RETRIES 8
-
-/* Goes down one node towards sighting.start, narrowing sighting.end to the slot's range. */
-static int descend_tree(__u32 index, const struct step *step)
-{
-	struct job *job = step->job;
-	struct sighting *sighting = &job->sighting;
-	__u64 node = job->entry & ~(MAPLE_NODE_BYTES - 1ULL), type = job->entry >> 3 & 0xf;
-	__u64 pivots = type == MAPLE_GAP_NODE ? MAPLE_GAP_NODE_PIVOTS : MAPLE_PIVOTS, slot = 0;
-
-	/* A node that has been replaced is its own parent. */
-	if (bpf_probe_read_kernel(job->words, MAPLE_NODE_BYTES, (void *)node) ||
-	    (job->words[0] & ~(MAPLE_NODE_BYTES - 1ULL)) == node)
-		return STOP;
-	while (slot < pivots && job->words[1 + slot] < sighting->start)
-		slot++;
-	if (slot < pivots && job->words[1 + slot] < sighting->end)
-		sighting->end = job->words[1 + slot] + 1;
-	job->entry = job->words[1 + pivots + slot];
-	if (type != MAPLE_LEAF)
-		return KEEP_GOING;
-	sighting->vma = job->entry < MAPLE_RESERVED ? 0 : job->entry;
-	sighting->torn = false;
-	return STOP;
-}
 
 /* Fills job->sighting with what is at `address`, an area or a hole, from there to its end. */
 __noinline int sight(struct job *job, struct space *space, __u64 address)
@@ -54,8 +19,7 @@ __noinline int sight(struct job *job, struct space *space, __u64 address)
 	struct sighting *sighting = &job->sighting;
 
 	*sighting = (struct sighting){ .start = address, .end = ~0ULL, .torn = true };
-	job->entry = (__u64)KERNEL_READ(mm_of(space), mm_mt.ma_root);
-	bpf_loop(MAPLE_MAX_DEPTH, descend_tree, &step, 0);
+	descend(&step);
 	if (!sighting->vma)
 		return 0;
 
@@ -126,7 +90,7 @@ static __always_inline __u64 digest(const struct sighting *sighting)
 		   sighting->page_offset);
 }
 
-static int report_area(__u32 index, const struct step *step)
+LOOP_BODY(report_area, const struct step *step)
 {
 	struct job *job = step->job;
 	const struct sighting *sighting = &job->sighting;
@@ -181,7 +145,7 @@ __noinline int observe_areas(struct job *job, struct space *space, __u64 start, 
 	job_aim(job, space, start, end);
 	job->retries = 0;
 	job->saw_area = false;
-	bpf_loop(job->budget, report_area, &step, 0);
+	loop(job->budget, report_area, &step);
 	return 0;
 }
 

@@ -35,7 +35,7 @@ __noinline __u32 guess_entry(__u64 root, __u64 address, __u64 *entry)
 	return 1;
 }
 
-static int try_base(__u32 index, const __u64 *root)
+LOOP_BODY(try_base, const __u64 *root)
 {
 	__u64 entry = 0, found = 0;
 
@@ -61,7 +61,7 @@ int request_calibration(void *context)
 	__u64 root = address_of(task->mm->pgd), entry = 0;
 
 	pid_level = task->thread_pid->level;
-	bpf_loop(DIRECT_MAP_CANDIDATES, try_base, &root, 0);
+	loop(DIRECT_MAP_CANDIDATES, try_base, &root);
 	if (!calibrated || !guess_entry(root, calibration.inaccessible_address, &entry))
 		return REQUEST_GONE;
 	paging.inaccessible_bit = entry & PTE_INACCESSIBLE_FIRST ?: entry & PTE_INACCESSIBLE_SECOND;

@@ -1,4 +1,5 @@
-/* Every difference between kernels and between architectures, but for page table formats. */
+/* Every difference between kernels and between architectures, but for those in entries.h, loops.h
+ * and trees.h. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -25,7 +26,10 @@ static __always_inline __u64 address_of(const void *pointer)
 	return address;
 }
 
-/* Since 6.2 a number can be cast to a pointer and read with one instruction, not a helper call. */
+/*
+ * Since 6.2 a number can be cast to a pointer and read with one instruction, not a helper call.
+ * 5.15 refuses an object that so much as mentions the function.
+ */
 const volatile bool can_cast;
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
@@ -34,10 +38,12 @@ static __always_inline __u64 read_kernel_word(__u64 address)
 {
 	__u64 word = 0;
 
+#ifndef FOR_OLD_KERNELS
 	if (can_cast)
 		return ((struct range *)bpf_rdonly_cast((void *)address,
 							bpf_core_type_id_kernel(struct range)))
 			->start;
+#endif
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }

@@ -52,10 +52,10 @@ static __always_inline __u64 cpu_offset(__u32 cpu)
 }
 
 /* These two add to job->entry. */
-static int add_cpu(__u32 cpu, const struct step *step)
+LOOP_BODY(add_cpu, const struct step *step)
 {
 	const struct mm_struct *mm = mm_of(step->space);
-	__u64 offset = tasks_cache_rss() ? 0 : cpu_offset(cpu);
+	__u64 offset = tasks_cache_rss() ? 0 : cpu_offset(index);
 
 	if (offset)
 		step->job->entry += cpu_rss_of(mm, MM_FILEPAGES, offset) +
@@ -69,7 +69,7 @@ static __always_inline __u64 thread_list(const struct space *space)
 	return space->signal + bpf_core_field_offset(struct signal_struct, thread_head);
 }
 
-static int add_thread(__u32 index, const struct step *step)
+LOOP_BODY(add_thread, const struct step *step)
 {
 	struct job *job = step->job;
 
@@ -101,9 +101,9 @@ __noinline int audit(struct job *job, struct space *space)
 		     shared_rss_of(mm, MM_SHMEMPAGES);
 	job->cursor = thread_list(space);
 	if (tasks_cache_rss())
-		bpf_loop(MAX_THREADS, add_thread, &step, 0);
+		loop(MAX_THREADS, add_thread, &step);
 	else
-		bpf_loop(cpu_count, add_cpu, &step, 0);
+		loop(cpu_count, add_cpu, &step);
 	record->resident_pages = job->entry;
 	record->mapped_pages = KERNEL_READ(mm, total_vm);
 	if (is_torn_down(space))

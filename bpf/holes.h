@@ -16,7 +16,7 @@ static __always_inline __u64 inode_of_descriptor(__u64 fd)
 	return (__u64)KERNEL_READ(file, f_inode);
 }
 
-static int observe_hole_in_area(__u32 index, const struct step *step)
+LOOP_BODY(observe_hole_in_area, const struct step *step)
 {
 	struct job *job = step->job;
 	const struct sighting *area = &job->sighting;
@@ -49,7 +49,7 @@ static __always_inline void observe_hole(struct job *job, struct space *space)
 	struct step step = { job, space };
 
 	job->hole.searched = job->hole.found = job->hole.finished = 0;
-	bpf_loop(HOLE_SEARCH_VMAS, observe_hole_in_area, &step, 0);
+	loop(HOLE_SEARCH_VMAS, observe_hole_in_area, &step);
 	/* On overlayfs, the file that is mapped is not the one that was opened. */
 	if (!job->hole.found || !job->hole.finished)
 		mark_stale(space);

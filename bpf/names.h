@@ -3,7 +3,7 @@
 
 #include <linux/magic.h>
 
-#include "ring.h"
+#include "jobs.h"
 
 #define PATH_STEPS 256
 
@@ -37,7 +37,7 @@ static __always_inline bool append_name(struct job *job, const void *text)
 }
 
 /* One step from a file towards the root of its mount namespace. */
-static int climb_path(__u32 index, const struct step *step)
+LOOP_BODY(climb_path, const struct step *step)
 {
 	struct job *job = step->job;
 	struct dentry *dentry = (struct dentry *)job->dentry,
@@ -110,7 +110,7 @@ static __always_inline bool name_file(const struct step *step, const struct file
 		job->dentry = (__u64)dentry;
 		job->mount = (__u64)mount_of(mount);
 		job->name.cut = true;
-		bpf_loop(PATH_STEPS, climb_path, (void *)step, 0);
+		loop(PATH_STEPS, climb_path, step);
 	}
 	if (!send_name(job))
 		return false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "entries.h"
-#include "ring.h"
+#include "jobs.h"
 
 #define MAX_LEVELS 5
 #define BATCH_ENTRIES 8
@@ -110,7 +110,7 @@ __noinline int classify_batch(const struct job *job, volatile struct window *win
 }
 
 /* Moves the cursor up to the next address that has a table or a huge page. */
-static int skip_nothing(__u32 index, const struct step *step)
+LOOP_BODY(skip_nothing, const struct step *step)
 {
 	struct job *job = step->job;
 	struct leaf leaf = walk_to(step->space->root, job->cursor);
@@ -134,7 +134,7 @@ __noinline int read_window(struct job *job, struct space *space, struct window *
 
 	if (!job || !space || !window)
 		return 0;
-	bpf_loop(MAX_STEPS, skip_nothing, &step, 0);
+	loop(MAX_STEPS, skip_nothing, &step);
 	__builtin_memset(window, 0, sizeof(*window));
 	if (!job->entry)
 		return 0;
@@ -166,7 +166,7 @@ __noinline int read_window(struct job *job, struct space *space, struct window *
 	return found || huge != ENTRY_NONE;
 }
 
-static int report_window(__u32 index, const struct step *step)
+LOOP_BODY(report_window, const struct step *step)
 {
 	struct job *job = step->job;
 
@@ -203,6 +203,6 @@ __noinline int observe_pages(struct job *job, struct space *space, __u64 start, 
 		return 0;
 	job_aim(job, space, start, end);
 	job->scope = scope;
-	bpf_loop(job->budget, report_window, &step, 0);
+	loop(job->budget, report_window, &step);
 	return 0;
 }

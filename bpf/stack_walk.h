@@ -216,30 +216,30 @@ static __always_inline bool walk_frame(struct walk *walk, __u32 index)
 	return result == UNWIND_MORE;
 }
 
-static long walk_frames(__u32 round, struct walk **context)
+LOOP_BODY(walk_frames, struct walk **context)
 {
 #pragma unroll
 	for (int frame = 0; frame < FRAMES_PER_CALL; frame++)
-		if (!walk_frame(*context, round * FRAMES_PER_CALL + frame))
+		if (!walk_frame(*context, index * FRAMES_PER_CALL + frame))
 			return STOP;
 	return KEEP_GOING;
 }
 
-static long check_words(__u32 round, struct walk **context)
+LOOP_BODY(check_words, struct walk **context)
 {
 	struct walk *walk = *context;
 	struct evidence *evidence = &walk->evidence;
 
 #pragma unroll
 	for (int word = 0; word < WORDS_PER_CALL; word++) {
-		__u64 index = (round * WORDS_PER_CALL + word) % (2 * STACK_DEPTH_MAX), value;
+		__u64 at = (index * WORDS_PER_CALL + word) % (2 * STACK_DEPTH_MAX), value;
 
-		if (index >= evidence->count) {
+		if (at >= evidence->count) {
 			evidence->holds = true;
 			return STOP;
 		}
-		if (!unwind_read(&walk->window, evidence->words[index].address, &value) ||
-		    value != evidence->words[index].value)
+		if (!unwind_read(&walk->window, evidence->words[at].address, &value) ||
+		    value != evidence->words[at].value)
 			return STOP;
 	}
 	return KEEP_GOING;
@@ -257,7 +257,7 @@ static __always_inline bool is_unchanged(struct walk *walk, __u64 seed,
 	    (evidence->needs_first_fp && then[UNWIND_FP] != now->value[UNWIND_FP]))
 		return false;
 	evidence->holds = false;
-	bpf_loop(2 * STACK_DEPTH_MAX / WORDS_PER_CALL, check_words, &walk, 0);
+	loop(2 * STACK_DEPTH_MAX / WORDS_PER_CALL, check_words, &walk);
 	return evidence->holds;
 }
 
@@ -275,11 +275,11 @@ static __always_inline void walk_stack(struct walk *walk, __u64 seed)
 	evidence->fp_source = evidence->count = 0;
 	evidence->needs_first_fp = false;
 	walk->record.end = STACK_CUT;
-	bpf_loop(STACK_DEPTH_MAX / FRAMES_PER_CALL, walk_frames, &walk, 0);
+	loop(STACK_DEPTH_MAX / FRAMES_PER_CALL, walk_frames, &walk);
 }
 
 /* An absent page is copied as zeros, at which the reader's walk would stop. */
-static long copy_page(__u32 index, struct walk **context)
+LOOP_BODY(copy_page, struct walk **context)
 {
 	struct walk *walk = *context;
 	const struct stack_record *record = &walk->record;
@@ -304,5 +304,5 @@ static long copy_page(__u32 index, struct walk **context)
 /* Puts the range that the record names after its frames. */
 static __always_inline void copy_stack(struct walk *walk)
 {
-	bpf_loop(STACK_COPY_MAX / SMALLEST_PAGE + 1, copy_page, &walk, 0);
+	loop(STACK_COPY_MAX / SMALLEST_PAGE + 1, copy_page, &walk);
 }

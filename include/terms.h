@@ -45,11 +45,9 @@ enum call {
 
 /* The madvise(2) advice that changes which pages are resident; C libraries lag in naming it. */
 enum advice {
-	ADVICE_WILLNEED = 3,
 	ADVICE_DONTNEED = 4,
 	ADVICE_FREE = 8,
 	ADVICE_REMOVE = 9,
-	ADVICE_COLD = 20,
 	ADVICE_PAGEOUT = 21,
 	ADVICE_POPULATE_READ = 22,
 	ADVICE_POPULATE_WRITE = 23,

@@ -206,6 +206,24 @@ struct vm_area_struct {
 	struct anon_vma_name *anon_name;
 };
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct vm_area_struct___listed {
+	struct vm_area_struct *vm_next;
+	struct rb_node vm_rb;
+};
+
+struct mm_struct___listed {
+	struct vm_area_struct *mmap;
+	struct rb_root mm_rb;
+};
+
 /* Files */
 
 struct super_block {

@@ -62,7 +62,12 @@ static void check_kernel(check_list *checks)
 		add(checks, "kernel features", VERDICT_FAILED,
 		    must_format("it lacks %s", features.missing),
 		    "boot a kernel that has it, such as Debian 12's");
-	else
+	else if (features.old)
+		add(checks, "kernel features", VERDICT_NOTE,
+		    must_strdup(
+			    "memfault is written for this kernel, but tested only from Linux 6.1 on"),
+		    "run 'memfault demo --all', which holds each figure against the kernel's");
+	if (!features.missing)
 		add(checks, "page faults", features.fault_tracepoints ? VERDICT_OK : VERDICT_NOTE,
 		    must_strdup(
 			    features.fault_tracepoints

@@ -92,7 +92,7 @@ static void decode_audit(struct event *event, const struct audit_record *record)
 	event->audit = (struct audit_event){ record->resident_pages, record->mapped_pages };
 }
 
-uint64_t decoder_time(const struct decoder *decoder, const struct record_head *head)
+static uint64_t decoder_time(const struct decoder *decoder, const struct record_head *head)
 {
 	return head->time_ns - MIN(head->time_ns, decoder->probes->start_ns);
 }

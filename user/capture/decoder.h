@@ -14,6 +14,4 @@ struct decoder {
 };
 
 void decoder_feed(struct decoder *decoder, const struct record_head *head, size_t size);
-/* Nanoseconds since the trace began. */
-uint64_t decoder_time(const struct decoder *decoder, const struct record_head *head);
 void decoder_free(struct decoder *decoder);

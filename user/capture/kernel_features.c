@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
+#include <stdlib.h>
 
 #include "capture/loader.h"
 
@@ -10,7 +11,7 @@ static const struct {
 	__u32 kind;
 	const char *what;
 } needs[] = {
-	{ "maple_tree", BTF_KIND_STRUCT, "the VMA tree of Linux 6.1 and later" },
+	{ "bpf_perf_link", BTF_KIND_STRUCT, "the BPF features of Linux 5.15 and later" },
 	{ "btf_trace_rss_stat", BTF_KIND_TYPEDEF, "tracepoints for BPF (CONFIG_BPF_EVENTS)" },
 	{ "btf_trace_sys_enter", BTF_KIND_TYPEDEF, "system call tracepoints" },
 };
@@ -21,8 +22,13 @@ int features_detect(struct features *features)
 
 	if (!btf)
 		return -errno;
+
+	bool old = secure_getenv("MEMFAULT_OLD_KERNEL") ||
+		   btf__find_by_name_kind(btf, "maple_tree", BTF_KIND_STRUCT) < 0;
+
 	*features = (struct features){
-		.casts = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0,
+		.old = old,
+		.casts = !old && btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0,
 		.fault_tracepoints = btf__find_by_name_kind(btf, "btf_trace_page_fault_user",
 							    BTF_KIND_TYPEDEF) > 0,
 	};

@@ -5,6 +5,7 @@
 
 struct features {
 	bool fault_tracepoints;
+	bool old;   /* before 6.1, or taken for that because MEMFAULT_OLD_KERNEL is set */
 	bool casts; /* bpf_rdonly_cast() */
 	const char
 		*missing; /* the first thing that the tracer needs and the kernel lacks, or NULL */

@@ -66,7 +66,6 @@ static int load(struct monitor *monitor, const struct monitor_options *options)
 		return loader_fail(cpus, "count the CPUs in /sys");
 	banks->cpus = (uint32_t)cpus;
 	banks->bank_rows = (uint32_t)(options->rows ? options->rows : DEFAULT_ROWS) + 1;
-	bpf->rodata->can_cast = features.casts;
 	bpf->rodata->bank_rows = banks->bank_rows;
 	bpf_map__set_max_entries(bpf->maps.rows, 2 * banks->bank_rows);
 	bpf_map__set_max_entries(bpf->maps.gates, banks->cpus);

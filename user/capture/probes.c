@@ -10,6 +10,7 @@
 #include "capture/calibrate.h"
 #include "capture/kernel_features.h"
 #include "capture/syscalls.h"
+#include "tracer_old.skel.h"
 
 #define DEFAULT_BUFFER_BYTES (16 * MIB)
 /* Room for the copies that a storm makes while the reader is opening a large binary. */
@@ -45,6 +46,23 @@ static uint32_t ring_size(const struct tracer_options *options)
 	while (size < MIN(options->buffer_bytes ? options->buffer_bytes : usual, TRACER_BUFFER_MAX))
 		size *= 2;
 	return size;
+}
+
+/* The usual skeleton, around the other object. NULL sets errno. */
+static struct tracer_bpf *open_for_old_kernel(const struct bpf_object_open_opts *options)
+{
+	struct tracer_bpf *skeleton = must_alloc(1, sizeof(*skeleton));
+	int err = tracer_bpf__create_skeleton(skeleton);
+
+	if (!err) {
+		skeleton->skeleton->data = tracer_old_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+		err = bpf_object__open_skeleton(skeleton->skeleton, options);
+	}
+	if (!err)
+		return skeleton;
+	tracer_bpf__destroy(skeleton);
+	errno = -err;
+	return NULL;
 }
 
 static void configure(struct tracer_bpf *skeleton, const struct tracer_options *options,
@@ -107,7 +125,8 @@ int probes_open(struct probes *probes, const struct tracer_options *options)
 		err = check_kernel(options, &features);
 	if (err)
 		return err;
-	probes->skeleton = tracer_bpf__open_opts(&open_options);
+	probes->skeleton = features.old ? open_for_old_kernel(&open_options)
+					: tracer_bpf__open_opts(&open_options);
 	if (!probes->skeleton)
 		return loader_fail(-errno, "open the BPF programs");
 	configure(probes->skeleton, options, &features);

@@ -1,0 +1,119 @@
+/* The scratch memory in which a program prepares its records, and the rule that orders them. */
+#pragma once
+
+#include "loops.h"
+#include "ring.h"
+
+/* An area as the kernel's tree showed it; with no `vma`, nothing is mapped up to `end`. */
+struct sighting {
+	__u64 vma, start, end;
+	__u64 vm_flags, file, page_offset;
+	bool torn; /* a writer was at work on it */
+};
+
+/* A part of a file that a call has emptied, and how the search for its mappings stands. */
+struct hole {
+	__u64 inode, start, end;
+	__u64 searched;
+	bool found, finished;
+};
+
+/*
+ * An observation in progress. Loops keep their state here rather than on the stack, where the
+ * verifier would follow every value that it takes.
+ */
+struct job {
+	struct record_head head;
+	__u64 cursor, end;
+	__u32 budget; /* of records */
+	__u8 scope;
+	bool fresh, fixed;
+	bool can_resume; /* a full ring is then no loss */
+	bool stopped;
+
+	__u8 retries;
+	__u64 table, entry; /* where a walk has got to */
+	__u64 below, above; /* the nearest VMAs that it has passed in a red-black tree */
+	bool saw_area;
+	struct sighting sighting;
+	struct hole hole;
+	__u64 words[64];
+	__u64 dentry, mount;
+	__u32 name_length;
+	struct name_record name;
+};
+
+/* A program cannot interrupt itself on a CPU, but may be preempted by another: a job for each. */
+enum lane {
+	LANE_FAULT,
+	LANE_CALL_ENTER,
+	LANE_CALL_EXIT,
+	LANE_SIGNAL,
+	LANE_FORK,
+	LANE_EXEC,
+	LANE_REQUEST,
+	LANE_COUNT,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, LANE_COUNT);
+	__type(key, __u32);
+	__type(value, struct job);
+} jobs SEC(".maps");
+
+/* What the body of a loop is given. */
+struct step {
+	struct job *job;
+	struct space *space;
+};
+
+static __always_inline struct job *job_begin(__u32 lane, const struct record_head *head)
+{
+	struct job *job = bpf_map_lookup_elem(&jobs, &lane);
+
+	if (job) {
+		job->head = *head;
+		job->budget = MAX_STEPS;
+		job->fresh = job->fixed = job->can_resume = job->stopped = false;
+	}
+	return job;
+}
+
+static __always_inline void job_aim(struct job *job, const struct space *space, __u64 start,
+				    __u64 end)
+{
+	__u64 limit = KERNEL_READ(mm_of(space), task_size);
+
+	job->cursor = start;
+	job->end = MIN(end, limit);
+}
+
+static __always_inline int job_stop(struct job *job, struct space *space)
+{
+	job->stopped = true;
+	if (!job->can_resume)
+		count_loss(space);
+	return STOP;
+}
+
+/*
+ * What makes the ledger exact without a lock: an observation takes its place in the ring first,
+ * and reads the kernel's tables afterwards. Every change is followed by an observation, so the
+ * last record about a page was read after the page's last change. This also ends all runs of
+ * faults, whose places in the ring are earlier.
+ */
+static __always_inline void begin_reading(struct space *space)
+{
+	__u32 before = __sync_fetch_and_add(&space->epoch, 1);
+
+	/* Using the result makes it a full barrier. */
+	asm volatile("" : : "r"(before) : "memory");
+}
+
+/* Tables read during the teardown show what the process never did. */
+static __always_inline bool is_torn_down(const struct space *space)
+{
+	/* If this CPU was stalled meanwhile, the mm may by now be somebody else's. */
+	return !KERNEL_READ(mm_of(space), mm_users.counter) || !space_of(mm_of(space));
+}
