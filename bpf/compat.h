@@ -28,25 +28,35 @@ static __always_inline __u64 address_of(const void *pointer)
 
 /*
  * Since 6.2 a number can be cast to a pointer and read with one instruction, not a helper call.
- * 5.15 refuses an object that so much as mentions the function.
+ * The word is 0 if nothing is mapped there.
  */
-const volatile bool can_cast;
-extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+#ifndef FOR_OLD_KERNELS
 
-/* 0 if nothing is mapped there. */
+#define CAN_CAST true
+
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym;
+
 static __always_inline __u64 read_kernel_word(__u64 address)
 {
-	__u64 word = 0;
+	const struct range *word =
+		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct range));
 
-#ifndef FOR_OLD_KERNELS
-	if (can_cast)
-		return ((struct range *)bpf_rdonly_cast((void *)address,
-							bpf_core_type_id_kernel(struct range)))
-			->start;
-#endif
+	return word->start;
+}
+
+#else
+
+#define CAN_CAST false
+
+static __always_inline __u64 read_kernel_word(__u64 address)
+{
+	__u64 word;
+
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }
+
+#endif
 
 /* A field of at most a word. Our machines are little-endian, so the word is just cut short. */
 #define READ_FIELD(pointer, field)                                              \

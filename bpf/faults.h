@@ -40,7 +40,7 @@ static __always_inline int begin_fault(struct task_struct *task, __u64 address, 
 	thread->fault_counters = 0;
 	thread->fault_cached = cached_rss_of(task);
 	thread->fault_began = bpf_ktime_get_ns();
-	glimpse_here(space->root, address, &thread->before);
+	glimpse_page(space->root, address, &thread->before);
 	return 0;
 }
 
@@ -200,7 +200,7 @@ int fault_ends(struct bpf_perf_event_data *event)
 	if (space->muted)
 		return 0;
 	thread->fault_counters |= silent_counters(task, thread->fault_cached);
-	glimpse_here(space->root, address, &thread->after);
+	glimpse_page(space->root, address, &thread->after);
 
 	struct fault_record fault = { .head = head_for(thread, CAUSE_FAULT, thread->fault_began),
 				      .address = address,

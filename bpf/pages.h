@@ -38,16 +38,19 @@ static __always_inline struct leaf walk_to(__u64 root, __u64 address)
 	return leaf;
 }
 
-static __always_inline void glimpse_here(__u64 root, __u64 address, struct glimpse *glimpse)
+/* Global functions are verified once, however often they are called. */
+__noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
 {
 	struct leaf leaf = walk_to(root, address);
 	__u64 entry = leaf.entry, inside = 0;
 
+	if (!glimpse)
+		return 0;
 	if (leaf.table) {
 		__u64 index = address >> PAGE_SHIFT & (TABLE_ENTRIES - 1);
 		__u64 first = MIN(MAX(index, 1), TABLE_ENTRIES - 2) - 1, three[3];
 
-		if (can_cast)
+		if (CAN_CAST)
 			for (int i = 0; i < 3; i++)
 				three[i] =
 					read_kernel_word(leaf.table + (first + i) * sizeof(__u64));
@@ -65,13 +68,6 @@ static __always_inline void glimpse_here(__u64 root, __u64 address, struct glimp
 	glimpse->huge = !leaf.table && entry;
 	glimpse->written = entry & PTE_WRITE && entry & PTE_DIRTY;
 	glimpse->frame = entry_is_present(entry) ? entry_frame(entry) + inside : 0;
-}
-
-/* Global functions are verified once, however often they are called. */
-__noinline int glimpse_page(__u64 root, __u64 address, struct glimpse *glimpse)
-{
-	if (glimpse)
-		glimpse_here(root, address, glimpse);
 	return 0;
 }
 

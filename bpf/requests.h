@@ -102,16 +102,8 @@ static __always_inline struct job *requested_job(void)
 	return job;
 }
 
-SEC("raw_tp")
-int request_scan(void *context)
+static __always_inline enum request_result scan_slice(struct job *job, struct space *space)
 {
-	struct space *space = requested_space();
-	struct job *job = requested_job();
-
-	if (!space || !job)
-		return REQUEST_GONE;
-	if (space->calls && !request.insist)
-		return REQUEST_BUSY;
 	if (request.stage == SCAN_AREAS && !request.cursor) {
 		space->scanning = true;
 		space->stale = false;
@@ -135,7 +127,7 @@ int request_scan(void *context)
 }
 
 SEC("raw_tp")
-int request_audit(void *context)
+int request_scan(void *context)
 {
 	struct space *space = requested_space();
 	struct job *job = requested_job();
@@ -144,6 +136,8 @@ int request_audit(void *context)
 		return REQUEST_GONE;
 	if (space->calls && !request.insist)
 		return REQUEST_BUSY;
+	if (request.stage != SCAN_COUNTERS)
+		return scan_slice(job, space);
 	audit(job, space);
 	return job->stopped ? REQUEST_MORE : REQUEST_DONE;
 }

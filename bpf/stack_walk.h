@@ -147,7 +147,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 {
 	if (address % sizeof(*value))
 		return false;
-	return can_cast ? read_in_place(memory, address, value)
+	return CAN_CAST ? read_in_place(memory, address, value)
 			: read_from_copy(memory, address, value);
 }
 

@@ -191,6 +191,7 @@ enum scan_stage {
 	SCAN_AREAS,
 	SCAN_PAGES,
 	SCAN_LAZY_PAGES, /* only to learn which were written again */
+	SCAN_COUNTERS,	 /* an audit */
 };
 
 /* One slice of a scan. The kernel side moves `cursor` on. */

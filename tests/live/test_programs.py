@@ -1,7 +1,5 @@
 """Whole programs, from their first instruction, against smaps."""
 import errno
-import functools
-import os
 import sys
 
 import pytest
@@ -89,15 +87,6 @@ def test_random_operations(trace, disk_path, seed, threads, manner, flags):
     command = [program("racer"), seed, threads, steps, cached_file(disk_path, 96 * PAGE), *manner]
     # khugepaged fills huge pages from outside, and only a scan can tell which.
     assert_agrees(*trace_until_ready(trace, *flags, "--", *command), scans="huge" in manner)
-
-
-def test_the_object_for_old_kernels(trace, disk_path):
-    """Only its loops: a kernel with a maple tree has no red-black one to descend."""
-    command = [program("racer"), 7, 3, 150, cached_file(disk_path, 96 * PAGE), "together"]
-    old = functools.partial(trace, env=dict(os.environ, MEMFAULT_OLD_KERNEL="1"))
-    records, pid, areas = trace_until_ready(old, "--stacks", "--", *command)
-    assert_agrees(records, pid, areas)
-    assert "race" in records.where(type="frame").values("function")
 
 
 def test_a_32_bit_program(trace, spawn):

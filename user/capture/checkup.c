@@ -62,7 +62,7 @@ static void check_kernel(check_list *checks)
 		add(checks, "kernel features", VERDICT_FAILED,
 		    must_format("it lacks %s", features.missing),
 		    "boot a kernel that has it, such as Debian 12's");
-	else if (features.old)
+	else if (features.untried)
 		add(checks, "kernel features", VERDICT_NOTE,
 		    must_strdup(
 			    "memfault is written for this kernel, but tested only from Linux 6.1 on"),

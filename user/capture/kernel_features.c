@@ -2,7 +2,6 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
-#include <stdlib.h>
 
 #include "capture/loader.h"
 
@@ -22,13 +21,9 @@ int features_detect(struct features *features)
 
 	if (!btf)
 		return -errno;
-
-	bool old = secure_getenv("MEMFAULT_OLD_KERNEL") ||
-		   btf__find_by_name_kind(btf, "maple_tree", BTF_KIND_STRUCT) < 0;
-
 	*features = (struct features){
-		.old = old,
-		.casts = !old && btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0,
+		.old = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) < 0,
+		.untried = btf__find_by_name_kind(btf, "maple_tree", BTF_KIND_STRUCT) < 0,
 		.fault_tracepoints = btf__find_by_name_kind(btf, "btf_trace_page_fault_user",
 							    BTF_KIND_TYPEDEF) > 0,
 	};

@@ -5,8 +5,8 @@
 
 struct features {
 	bool fault_tracepoints;
-	bool old;   /* before 6.1, or taken for that because MEMFAULT_OLD_KERNEL is set */
-	bool casts; /* bpf_rdonly_cast() */
+	bool old;     /* up to 6.1: it takes bpf/tracer_old.bpf.c */
+	bool untried; /* before 6.1 */
 	const char
 		*missing; /* the first thing that the tracer needs and the kernel lacks, or NULL */
 };

@@ -81,7 +81,6 @@ static void configure(struct tracer_bpf *skeleton, const struct tracer_options *
 	skeleton->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
 	skeleton->rodata->cpu_count = cpus;
 	skeleton->rodata->faults_begin_at_tracepoints = use_tracepoints;
-	skeleton->rodata->can_cast = features->casts;
 	syscalls_fill_table(skeleton->rodata->call_of);
 	if (options->stacks) {
 		skeleton->rodata->takes_stacks = true;

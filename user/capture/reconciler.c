@@ -108,7 +108,7 @@ static void drop_ended(struct reconciler *reconciler)
 }
 
 static enum request_result ask(struct reconciler *reconciler, const struct watch *watch,
-			       const struct bpf_program *program, struct scan_request *request)
+			       struct scan_request *request)
 {
 	struct scan_request *shared = &reconciler->probes->skeleton->bss->request;
 
@@ -117,7 +117,8 @@ static enum request_result ask(struct reconciler *reconciler, const struct watch
 	shared->process = watch->process->id;
 	shared->budget = SLICE_RECORDS;
 
-	enum request_result result = probes_request(program);
+	enum request_result result =
+		probes_request(reconciler->probes->skeleton->progs.request_scan);
 
 	request->cursor = shared->cursor;
 	return result;
@@ -144,8 +145,7 @@ static bool scan_slice(struct reconciler *reconciler, struct watch *watch, bool 
 	watch->scan.insist =
 		urgent || (watch->waiting_since && began - watch->waiting_since > PATIENCE_NS);
 
-	enum request_result result = ask(
-		reconciler, watch, reconciler->probes->skeleton->progs.request_scan, &watch->scan);
+	enum request_result result = ask(reconciler, watch, &watch->scan);
 
 	if (result == REQUEST_BUSY) {
 		watch->waiting_since = watch->waiting_since ? watch->waiting_since : began;
@@ -210,8 +210,8 @@ static void judge_last_audit(struct watch *watch)
 static void audit_if_due(struct reconciler *reconciler, struct watch *watch, uint64_t now)
 {
 	if (now < watch->next_audit || watch->scanning || watch->ordered ||
-	    ask(reconciler, watch, reconciler->probes->skeleton->progs.request_audit,
-		&(struct scan_request){ 0 }) != REQUEST_DONE)
+	    ask(reconciler, watch, &(struct scan_request){ .stage = SCAN_COUNTERS }) !=
+		    REQUEST_DONE)
 		return;
 	watch->next_audit = now + AUDIT_NS;
 	drain_now(reconciler->drain);
@@ -247,10 +247,9 @@ static void finish_scan(struct reconciler *reconciler, struct watch *watch)
 /* Audits until the gap closes, which in a busy process takes a lucky moment. */
 static void audit_now(struct reconciler *reconciler, struct watch *watch)
 {
-	const struct bpf_program *audit = reconciler->probes->skeleton->progs.request_audit;
-
 	for (int i = 0; i < AUDITS_WHEN_BUSY && !watch->process->ended; i++) {
-		ask(reconciler, watch, audit, &(struct scan_request){ .insist = true });
+		ask(reconciler, watch,
+		    &(struct scan_request){ .stage = SCAN_COUNTERS, .insist = true });
 		drain_catch_up(reconciler->drain);
 		if (watch->process->audited && !has_new_gap(watch))
 			return;
