@@ -2,6 +2,7 @@
 # PARTS="storms attach" picks some of it.
 
 ROUNDS ?= 5
+PROGRAM_FLAGS_storm := -fno-omit-frame-pointer
 
 .PHONY: bench
 bench: $(BUILD)/memfault $(BUILD)/tests/programs/storm

@@ -34,7 +34,6 @@ $(BUILD)/sanitized/tests/unit/binary_test: | $(SAMPLE_FILES)
 # As distributions build programs, but with every caller left on the stack.
 STOCK_FLAGS := -O2 -fomit-frame-pointer -fno-optimize-sibling-calls
 PROGRAM_FLAGS_stacks := $(STOCK_FLAGS)
-PROGRAM_FLAGS_stacks_storm := -fno-omit-frame-pointer
 PROGRAM_FLAGS_stacks_jit := $(STOCK_FLAGS)
 
 $(SAMPLES)/plugin_%.so: tests/fixtures/plugin.c

@@ -31,6 +31,13 @@ CONTENDERS = {
 }
 RUN_ONCE = {"perf dwarf"}  # it writes gigabytes, and loses most of its samples
 
+PROGRAMS = Path(__file__).with_name("programs")
+REAL = {
+    "g++": ["g++", "-O2", "-c", "-o", "search.o", str(PROGRAMS / "search.cc")],
+    "python3": ["/usr/bin/python3", str(PROGRAMS / "rows.py")],
+    "java": ["java", str(PROGRAMS / "Rows.java")],
+}
+
 
 @dataclasses.dataclass
 class Result:

@@ -6,8 +6,10 @@ import tempfile
 
 import overhead
 import scaling
+import stacks
 
 PARTS = {part.__name__: part for part in (overhead.storms, overhead.programs, overhead.bystander,
+                                          stacks.depths, stacks.coverage,
                                           scaling.attach, scaling.growth, scaling.report)}
 
 

@@ -2,20 +2,13 @@
 import shutil
 import statistics
 import subprocess
-from pathlib import Path
 
-from contenders import CONTENDERS, MEMFAULT, MIB, is_installed, race, run
+from contenders import CONTENDERS, MEMFAULT, MIB, REAL, is_installed, race, run
 
 STORMS = {"sequential": "a fault", "random": "a fault", "threads": "a fault, in two threads",
           "churn": "an mmap, a fault and a munmap"}
 # Each memfault command beside the perf command that tells as much.
 RIVALS = {"trace": "perf", "record --no-stacks": "perf", "record": "perf -g", "heatmap": "perf"}
-PROGRAMS = Path(__file__).with_name("programs")
-REAL = {
-    "g++": ["g++", "-O2", "-c", "-o", "search.o", str(PROGRAMS / "search.cc")],
-    "python3": ["/usr/bin/python3", str(PROGRAMS / "rows.py")],
-    "java": ["java", str(PROGRAMS / "Rows.java")],
-}
 
 
 def storms(rounds: int) -> None:

@@ -3,7 +3,9 @@
  * being the time of one operation, then waits for a line so that its tracer can be measured.
  *
  *   storm sequential|random|threads|churn|calls
- *   storm resident GIB | mappings COUNT | run COMMAND...
+ *   storm deep FRAMES PATHS | resident GIB | mappings COUNT | run COMMAND...
+ *
+ * It keeps frame pointers, so that perf can walk the same frames as memfault.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -115,6 +117,45 @@ static struct result repeat(double (*round)(void), size_t operations)
 	return (struct result){ best, ROUNDS * operations };
 }
 
+static size_t call_paths;
+
+__attribute__((noinline)) static void touch_one_way(volatile char *page)
+{
+	*page = 1;
+}
+
+__attribute__((noinline)) static void touch_another_way(volatile char *page)
+{
+	*page = 2;
+}
+
+/* With two paths, no fault has the stack of the one before. */
+static double touch_by_turns(void)
+{
+	size_t page = (size_t)getpagesize();
+	volatile char *start = map_small_pages(ROUND_PAGES * page);
+	double began = now();
+
+	for (size_t i = 0; i < ROUND_PAGES; i++)
+		(i % call_paths ? touch_another_way : touch_one_way)(start + i * page);
+
+	double took = now() - began;
+
+	munmap((void *)start, ROUND_PAGES * page);
+	return took / ROUND_PAGES;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): it builds the stack to be walked, about 128 bytes a frame */
+__attribute__((noinline)) static struct result touch_under(size_t frames)
+{
+	volatile char locals[96] = { 0 };
+	struct result result =
+		frames > 1 ? touch_under(frames - 1) : repeat(touch_by_turns, ROUND_PAGES);
+
+	locals[1] = locals[0];
+	return result;
+}
+
 static void *touch_in_a_thread(void *result)
 {
 	*(struct result *)result = repeat(touch_in_order, ROUND_PAGES);
@@ -176,6 +217,10 @@ static struct result play(const char *load, char **arguments)
 		return repeat(map_touch_unmap, ROUND_CALLS);
 	if (!strcmp(load, "calls"))
 		return repeat(make_empty_calls, ROUND_CALLS);
+	if (!strcmp(load, "deep") && amount && arguments[1]) {
+		call_paths = strcmp(arguments[1], "1") != 0 ? 2 : 1;
+		return touch_under(amount);
+	}
 	if (!strcmp(load, "resident") && amount)
 		return hold((amount << 30) / (size_t)getpagesize(), 0);
 	if (!strcmp(load, "mappings") && amount)

@@ -1,0 +1,39 @@
+"""What call stacks cost by their depth, and how many of them are complete."""
+import itertools
+import json
+import os
+import shutil
+import subprocess
+
+from contenders import MEMFAULT, MIB, OUTPUT, PROGRAMS, REAL, is_installed, race
+
+# Without a flag of its own, a JVM's compiled methods break the chain of frames.
+COVERED = {"g++": REAL["g++"], "python3": REAL["python3"],
+           "node": ["node", str(PROGRAMS / "rows.js")]}
+
+
+def depths(rounds: int) -> None:
+    names = [name for name in ("bare", "record", "perf -g") if is_installed(name)]
+    print(f"\n{'added to a fault':26}", *(f"{name:>10}" for name in names[1:]))
+    for paths, depth in itertools.product((1, 2), (16, 64)):
+        bare, *traced = race(names, ["deep", str(depth), str(paths)], rounds).values()
+        print(f"  {f'{depth} frames, {paths} call path(s)':24}",
+              *(f"{result.ns - bare.ns:7,.0f} ns" for result in traced))
+
+
+def coverage(_rounds: int) -> None:
+    print(f"\n{'stacks':10}{'GAINED':>9}{'COMPLETE':>10}{'CUT':>10}{'NONE':>10}{'DISTINCT':>10}"
+          f"{'LOST':>6}")
+    for name, command in COVERED.items():
+        if not shutil.which(command[0]):
+            print(f"  skipped {name}: it is not installed")
+            continue
+        subprocess.run([MEMFAULT, "--stacks", "--json", "-o", OUTPUT, "--", *command], check=True)
+        with open(OUTPUT) as lines:
+            records = [json.loads(line) for line in lines]
+        tally = next(record for record in records if record["type"] == "stack_tally")
+        pages = [tally[f"{kind}_pages"] for kind in ("complete", "cut", "missing")]
+        distinct = sum(record["type"] == "stack" for record in records)
+        print(f"  {name:8}{sum(pages) * os.sysconf('SC_PAGE_SIZE') / MIB:5.0f} MiB",
+              *(f"{count / sum(pages):9.2%}" for count in pages),
+              f"{distinct:9,} {records[-1]['lost']:5,}")
