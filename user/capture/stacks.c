@@ -12,7 +12,8 @@
 
 #define IMPROVE_EVERY_NS (100 * NS_PER_MS)
 #define SENT_BYTES (STACK_SENT_SLOTS * sizeof(__u64))
-#define TOKENS_KEPT (3 * STACK_SENT_SLOTS)
+/* Copied stacks and unmapped code leave tokens that never come again. Past this many, all go. */
+#define SPARE_TOKENS 4096
 
 /* One process's tokens, which are of no use once it has exited or called exec. */
 struct tokens {
@@ -176,8 +177,6 @@ void stacks_define(struct stacks *stacks, uint32_t process, const struct stack_r
 
 	struct tokens *tokens = entry->pointer;
 
-	if (tokens->recent.count >= TOKENS_KEPT)
-		retire_tokens(stacks, tokens);
 	table_insert(&tokens->recent, record->token)->number = id_of(stacks, &walk);
 }
 
@@ -209,6 +208,13 @@ void stacks_poll(struct stacks *stacks)
 	if (now - stacks->improved_ns < IMPROVE_EVERY_NS)
 		return;
 	stacks->improved_ns = now;
+	/* The ring has been drained since the last time, so no record uses the older tokens. */
+	table_for_each(entry, &stacks->tokens) {
+		struct tokens *tokens = entry->pointer;
+
+		if (tokens->recent.count >= SPARE_TOKENS + 2 * (size_t)pool_count(&stacks->known))
+			retire_tokens(stacks, tokens);
+	}
 	stack_rules_reconsider(&stacks->rules);
 	stack_frames_improve(stacks->frames, false);
 }
