@@ -32,7 +32,3 @@ endif
 
 # Without debug information, a function goes by its symbol, which can be any text.
 PROGRAM_FLAGS_phases := -g0
-
-.PHONY: bench-html
-bench-html: test-programs
-	@$(SUDO) $(PYTHON) -B scripts/bench-html

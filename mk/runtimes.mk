@@ -30,7 +30,3 @@ $(RUNTIME_TESTS)/Heap.class: tests/runtimes/Heap.java
 	$(call step,JAVAC) javac -d $(@D) $<
 
 PROGRAM_FLAGS_fragments_i386 := -m32 -ffreestanding -nostdlib -static -fno-pie -fno-stack-protector
-
-.PHONY: bench-maps
-bench-maps: $(BUILD)/memfault $(BUILD)/tests/programs/many_mappings
-	@$(PYTHON) -B scripts/bench-maps $^

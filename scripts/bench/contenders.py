@@ -1,15 +1,17 @@
-"""Runs one load under one tracer, and measures both."""
+"""What the parts share: it runs one load under one tracer, and measures both."""
 import dataclasses
 import json
 import re
+import resource
 import shutil
 import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Sequence
+from typing import Iterable, NamedTuple, Sequence
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
 MEMFAULT = str(BUILD / "memfault")
 STORM = str(BUILD / "tests" / "programs" / "storm")
 MIB = 1 << 20
@@ -17,7 +19,7 @@ OUTPUT = "output"  # in the current folder, which is a scratch one
 
 PERF = ["perf", "record", "-q", "-e", "page-faults", "-c", "1", "-d", "-o", OUTPUT]
 RECORD = [MEMFAULT, "record", "-o", OUTPUT]
-CONTENDERS = {
+CONTENDERS: dict[str, list[str]] = {
     "bare": [],
     "trace": [MEMFAULT, "-o", OUTPUT, "--"],
     "record --no-stacks": [*RECORD, "--no-stacks", "--"],
@@ -49,8 +51,36 @@ class Result:
     lost: float
 
 
-def is_installed(name: str) -> bool:
-    return not CONTENDERS[name] or shutil.which(CONTENDERS[name][0]) is not None
+class Times(NamedTuple):
+    wall_s: float
+    cpu_s: float
+
+
+def test_program(name: str) -> str:
+    """What tests/programs/NAME.c was built into."""
+    return str(BUILD / "tests" / "programs" / name)
+
+
+def installed(*names: str) -> list[str]:
+    """Those of these contenders that can run. Prints a skip for each of the others."""
+    missing = [name for name in names if CONTENDERS[name] and not shutil.which(CONTENDERS[name][0])]
+    for name in missing:
+        print(f"skipped {name}: it is not installed")
+    return [name for name in names if name not in missing]
+
+
+def timed(*command: str, quiet: bool = False) -> Times:
+    """Runs a command to its end and discards its output; with `quiet`, its diagnostics too."""
+    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                   stderr=subprocess.DEVNULL if quiet else None)
+    wall_s, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Times(wall_s, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def medians(rows: Iterable[Sequence[float]]) -> list[float]:
+    """The median of each column."""
+    return [statistics.median(column) for column in zip(*rows)]
 
 
 def own_cost(pid: int) -> tuple[float, int]:
@@ -99,6 +129,6 @@ def race(names: Sequence[str], load: Sequence[str], rounds: int) -> dict[str, Re
         for name in names if turn % 2 else reversed(names):
             if name not in RUN_ONCE or not turn:
                 results[name].append(run(name, load))
-    return {name: dataclasses.replace(
-        Result(*map(statistics.median, zip(*map(dataclasses.astuple, runs)))),
-        lost=max(one.lost for one in runs)) for name, runs in results.items()}
+    return {name: dataclasses.replace(Result(*medians(map(dataclasses.astuple, runs))),
+                                      lost=max(one.lost for one in runs))
+            for name, runs in results.items()}

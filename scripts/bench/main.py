@@ -3,30 +3,42 @@ import argparse
 import os
 import sys
 import tempfile
+from typing import Callable
 
 import overhead
+import page
 import scaling
+import snapshots
 import stacks
-
-PARTS = {part.__name__: part for part in (overhead.storms, overhead.programs, overhead.bystander,
-                                          stacks.depths, stacks.coverage,
-                                          scaling.attach, scaling.growth, scaling.report)}
+import watchers
 
 
 def main() -> None:
+    parts: dict[str, Callable[[int], None]] = {part.__name__: part for part in (
+        overhead.storms, overhead.programs, overhead.bystander, stacks.depths, stacks.coverage,
+        scaling.attach, scaling.growth, scaling.report, snapshots.maps)}
+    parts["machine"] = lambda rounds: watchers.machine(rounds, options.idle, options.processes,
+                                                       options.all)
+    parts["html"] = lambda rounds: page.html(rounds, options.faults)  # last, since it can fail
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    options = parser.parse_args()
-    for name in set(options.parts) - PARTS.keys():
-        parser.error(f"no part is called '{name}'; choose from {', '.join(PARTS)}")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
+    parser.add_argument("--all", action="store_true", help="machine: watch every process")
+    parser.add_argument("--idle", type=int, default=20, help="machine: seconds to idle")
+    parser.add_argument("--processes", type=int, default=100_000, help="machine: brief ones to run")
+    parser.add_argument("--faults", type=int, default=10_000_000, help="html: faults to record")
+    options: argparse.Namespace = parser.parse_args()
+    for name in set(options.parts) - parts.keys():
+        parser.error(f"no part is called '{name}'; choose from {', '.join(parts)}")
     os.environ.pop("SUDO_UID", None)  # every contender runs its load as root
     print(f"Linux {os.uname().release}, {os.cpu_count()} CPUs, medians of {options.rounds} rounds")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in options.parts or PARTS:
-            PARTS[name](options.rounds)
-            sys.stdout.flush()
+        for name, part in parts.items():
+            if name in options.parts or not options.parts:
+                part(options.rounds)
+                sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """What tracing costs the target, and everybody else."""
 import shutil
-import statistics
 import subprocess
 
-from contenders import CONTENDERS, MEMFAULT, MIB, REAL, is_installed, race, run
+from contenders import CONTENDERS, MEMFAULT, MIB, REAL, installed, medians, race, run
 
 STORMS = {"sequential": "a fault", "random": "a fault", "threads": "a fault, in two threads",
           "churn": "an mmap, a fault and a munmap"}
@@ -12,9 +11,7 @@ RIVALS = {"trace": "perf", "record --no-stacks": "perf", "record": "perf -g", "h
 
 
 def storms(rounds: int) -> None:
-    names = [name for name in CONTENDERS if is_installed(name)]
-    for name in CONTENDERS.keys() - set(names):
-        print(f"skipped {name}: it is not installed")
+    names = installed(*CONTENDERS)
     for load, operation in STORMS.items():
         results = race(names, [load], rounds)
         bare = results.pop("bare")
@@ -30,8 +27,7 @@ def storms(rounds: int) -> None:
 
 
 def programs(rounds: int) -> None:
-    names = [name for name in ("bare", "record --no-stacks", "record", "perf -g")
-             if is_installed(name)]
+    names = installed("bare", "record --no-stacks", "record", "perf -g")
     print(f"\n{'real programs':14}{'BARE':>8}", *(f"{name:>19}" for name in names[1:]))
     for program, command in REAL.items():
         if not shutil.which(command[0]):
@@ -56,6 +52,6 @@ def bystander(rounds: int) -> None:
     print("\na process that is not traced, while another is")
     for load, operation in ("sequential", "a fault"), ("calls", "an empty system call"):
         pairs = [(run("bare", [load]).ns, beside_a_tracer(load)) for _ in range(rounds)]
-        alone, beside = map(statistics.median, zip(*pairs))
+        alone, beside = medians(pairs)
         print(f"  {operation:22}{alone:6,.0f} ns{beside - alone:+6,.0f} ns"
               f"{beside / alone - 1:+8.1%}")

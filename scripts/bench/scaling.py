@@ -1,17 +1,16 @@
 """What memfault itself takes: to start, to grow with its target, and to report."""
 import json
-import resource
 import statistics
 import subprocess
 import time
 from pathlib import Path
 
-from contenders import BUILD, MEMFAULT, MIB, OUTPUT, STORM, race
+from contenders import MEMFAULT, MIB, OUTPUT, RECORD, STORM, race, test_program, timed
 
 SIZES = {"resident": (1, 10), "mappings": (6000, 60000)}
 UNITS = {"resident": "GiB resident", "mappings": "mappings"}
 STORMS = {"pages of 32 MiB": [STORM, "random"],
-          "bytes of 1 GiB": [str(BUILD / "tests" / "programs" / "owners"), "storm", "12"]}
+          "bytes of 1 GiB": [test_program("owners"), "storm", "12"]}
 
 
 def seconds_to_attach(*load: str) -> float:
@@ -44,23 +43,17 @@ def growth(rounds: int) -> None:
                   f"{seconds_to_attach(load, str(size)) * 1e3:7.0f} ms")
 
 
-def cpu_seconds(*command: str) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, input=b"\n", capture_output=True, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def report(rounds: int) -> None:
     """A random storm has an event for each fault, since no two fold into a run."""
     print(f"\n{'report on a random storm':26}{'FAULTS':>11}{'LOST':>6}{'BYTES A FAULT':>15}"
           f"{'FAULTS A CPU SECOND':>21}")
     for name, load in STORMS.items():
         Path(OUTPUT).unlink(missing_ok=True)
-        cpu_seconds(MEMFAULT, "record", "-o", OUTPUT, "--", *load)
+        timed(*RECORD, "--", *load, quiet=True)
         lines = subprocess.check_output([MEMFAULT, "report", "--json", OUTPUT]).splitlines()
         totals = json.loads(lines[0])
         faults = totals["faults"]
-        took = statistics.median(cpu_seconds(MEMFAULT, "report", OUTPUT) for _ in range(rounds))
+        took = statistics.median(timed(MEMFAULT, "report", OUTPUT, quiet=True).cpu_s
+                                 for _ in range(rounds))
         print(f"  {name:24}{faults:11,}{totals['lost']:6,}"
               f"{Path(OUTPUT).stat().st_size / faults:15.1f}{faults / took / 1e6:13.1f} million")

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 
-from contenders import MEMFAULT, MIB, OUTPUT, PROGRAMS, REAL, is_installed, race
+from contenders import MEMFAULT, MIB, OUTPUT, PROGRAMS, REAL, installed, race
 
 # Without a flag of its own, a JVM's compiled methods break the chain of frames.
 COVERED = {"g++": REAL["g++"], "python3": REAL["python3"],
@@ -13,7 +13,7 @@ COVERED = {"g++": REAL["g++"], "python3": REAL["python3"],
 
 
 def depths(rounds: int) -> None:
-    names = [name for name in ("bare", "record", "perf -g") if is_installed(name)]
+    names = installed("bare", "record", "perf -g")
     print(f"\n{'added to a fault':26}", *(f"{name:>10}" for name in names[1:]))
     for paths, depth in itertools.product((1, 2), (16, 64)):
         bare, *traced = race(names, ["deep", str(depth), str(paths)], rounds).values()
