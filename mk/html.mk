@@ -17,8 +17,6 @@ $(BUILD)/generated/page.inc: $(BUILD)/generated/page.html
 	$(call step,EMBED) od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 TSC ?= tsc
-# Debian keeps ESLint's modules where only its own build of Node.js looks.
-ESLINT ?= NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint
 
 $(BUILD)/lint/page.tsc: $(PAGE_SCRIPTS) $(PAGE)/tsconfig.json
 	$(call step,TSC) $(TSC) --checkJs --project $(PAGE) && touch $@

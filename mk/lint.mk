@@ -1,19 +1,26 @@
-# `make lint` runs clang-format, clang-tidy, shellcheck and flake8 on what has changed since it
-# last passed; `make format` rewrites the C sources. Both take FILES="a.c b.py".
+# `make lint` runs clang-format, clang-tidy, shellcheck, flake8, mypy and ESLint on what has changed
+# since it last passed; `make format` rewrites the C sources. Both take FILES="a.c b.py".
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+MYPY ?= mypy
+# Debian keeps ESLint's modules where only its own build of Node.js looks.
+ESLINT ?= NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint
 LINT := $(BUILD)/lint
 
 LINTED := $(or $(FILES),$(shell find $(wildcard .ci bpf include packaging scripts tests user vmlinux) -type f))
-# $(call scripts_for,PATTERN): the files without a suffix whose #! line matches.
+# $(call scripts_for,PATTERN,FILES): those without a suffix whose #! line matches.
 scripts_for = $(shell awk 'FNR == 1 && /^\043!.*$(1)/ { print FILENAME } { nextfile }' /dev/null \
-	$(foreach file,$(LINTED),$(if $(suffix $(notdir $(file))),,$(file))))
+	$(foreach file,$(2),$(if $(suffix $(notdir $(file))),,$(file))))
+python_among = $(filter %.py,$(1)) $(call scripts_for,python,$(1))
 
+TYPED := $(call python_among,$(shell find scripts -type f))
 C_FILES := $(filter %.c %.h,$(LINTED))
 LINT_STAMPS := $(C_FILES:%=$(LINT)/%.format) \
-	$(patsubst %,$(LINT)/%.shellcheck,$(filter %.sh %.bash,$(LINTED)) $(call scripts_for,sh$$)) \
-	$(patsubst %,$(LINT)/%.flake8,$(filter %.py,$(LINTED)) $(call scripts_for,python)) \
+	$(patsubst %,$(LINT)/%.shellcheck,$(filter %.sh %.bash,$(LINTED)) $(call scripts_for,sh$$,$(LINTED))) \
+	$(patsubst %,$(LINT)/%.flake8,$(call python_among,$(LINTED))) \
+	$(if $(filter $(TYPED),$(LINTED)),$(LINT)/scripts.mypy) \
+	$(patsubst %,$(LINT)/%.eslint,$(filter-out $(PAGE)/%,$(filter %.js,$(LINTED)))) \
 	$(patsubst %,$(LINT)/%.tidy,$(filter %.c,$(C_FILES)))
 
 TIDY_FLAGS = $(OUR_CPPFLAGS) -std=gnu11
@@ -34,6 +41,15 @@ $(LINT)/%.shellcheck: %
 
 $(LINT)/%.flake8: %
 	$(call step,FLAKE8) flake8 --max-line-length 100 $< && touch $@
+
+# All in one run, since they import each other.
+$(LINT)/scripts.mypy: $(TYPED) scripts/mypy.ini
+	$(call step,MYPY) $(MYPY) --strict --config-file scripts/mypy.ini --cache-dir $(LINT)/mypy-cache \
+		$(TYPED) && touch $@
+
+# Programs for Node.js. The report's page has rules of its own, in html.mk.
+$(LINT)/%.eslint: % .eslintrc.json
+	$(call step,ESLINT) $(ESLINT) --format unix $< && touch $@
 
 .PHONY: lint lint-files format
 lint:
