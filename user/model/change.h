@@ -37,9 +37,8 @@ enum mapping_step {
 
 struct mapping_change {
 	enum mapping_step step;
-	uint32_t flags_before; /* MAPPING_PROTECTED */
-	uint64_t from;	       /* MAPPING_MOVED */
-	bool last;	       /* MAPPING_UNMAPPED: nothing is left of the mapping */
+	uint64_t from; /* MAPPING_MOVED */
+	bool last;     /* MAPPING_UNMAPPED: nothing is left of the mapping */
 };
 
 struct change {

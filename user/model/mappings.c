@@ -164,9 +164,7 @@ static void update(const struct edit *edit, struct area *area, const struct area
 		area->committed_by = old.committed_by;
 	put(edit, area);
 	if ((area->flags ^ old.flags) & AREA_PERMISSIONS)
-		announce(edit, area,
-			 (struct mapping_change){ .step = MAPPING_PROTECTED,
-						  .flags_before = old.flags });
+		announce(edit, area, (struct mapping_change){ .step = MAPPING_PROTECTED });
 }
 
 static void compare_area(const struct edit *edit, const struct area *seen)
