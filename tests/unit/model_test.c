@@ -3,25 +3,7 @@
 
 #include "script.h"
 
-#define BASE 0x10000ULL
-
-static int begin(void **state)
-{
-	struct script *script = *state = must_alloc(1, sizeof(*script));
-
-	*script = script_begin();
-	script_mmap(script, BASE, 1024, ANON, 0, false);
-	return 0;
-}
-
-static int end(void **state)
-{
-	struct script *script = *state;
-
-	model_free(script->model);
-	free(script);
-	return 0;
-}
+#define BASE SCRIPT_BASE
 
 static const struct mapping *mapping_at(const struct script *script, uint64_t number)
 {
@@ -229,24 +211,22 @@ static void long_ended_processes_keep_only_their_tallies(void **state)
 		ledger_count_resident(model_find_pid(script->model, 200)->ledger, 0, 2 * BASE), 4);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(a_mapping_survives_split_protect_replace_and_move),
-		TEST(neighbours_that_the_kernel_merges_stay_apart),
-		TEST(a_file_placed_in_a_reservation_is_another_mapping),
-		TEST(the_zero_page_counts_only_once_written),
-		TEST(two_threads_faulting_on_one_page_gain_it_once),
-		TEST(a_page_swapped_in_before_any_scan_had_left),
-		TEST(an_address_reused_before_its_munmap_is_reported),
-		TEST(a_late_mremap_does_not_carry_off_a_newer_mapping),
-		TEST(a_page_seen_before_its_mapping_gets_one),
-		TEST(a_child_inherits_identities_and_owners_until_it_execs),
-		TEST(lazily_freed_pages_stay_until_written_or_taken),
-		TEST(an_audit_shows_what_is_unexplained),
-		TEST(long_ended_processes_keep_only_their_tallies),
+		SCRIPT_TEST(a_mapping_survives_split_protect_replace_and_move),
+		SCRIPT_TEST(neighbours_that_the_kernel_merges_stay_apart),
+		SCRIPT_TEST(a_file_placed_in_a_reservation_is_another_mapping),
+		SCRIPT_TEST(the_zero_page_counts_only_once_written),
+		SCRIPT_TEST(two_threads_faulting_on_one_page_gain_it_once),
+		SCRIPT_TEST(a_page_swapped_in_before_any_scan_had_left),
+		SCRIPT_TEST(an_address_reused_before_its_munmap_is_reported),
+		SCRIPT_TEST(a_late_mremap_does_not_carry_off_a_newer_mapping),
+		SCRIPT_TEST(a_page_seen_before_its_mapping_gets_one),
+		SCRIPT_TEST(a_child_inherits_identities_and_owners_until_it_execs),
+		SCRIPT_TEST(lazily_freed_pages_stay_until_written_or_taken),
+		SCRIPT_TEST(an_audit_shows_what_is_unexplained),
+		SCRIPT_TEST(long_ended_processes_keep_only_their_tallies),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,30 +5,12 @@
 #include "model/heat/heat.h"
 #include "script.h"
 
-#define BASE 0x10000ULL
+#define BASE SCRIPT_BASE
 #define MANY 60000
 #define FAR_APART 512
 
 /* The sanitizer's count of the bytes in use; GCC ships no header for it. */
 size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT: the name is not ours */
-
-static int begin(void **state)
-{
-	struct script *script = *state = must_alloc(1, sizeof(*script));
-
-	*script = script_begin();
-	script_mmap(script, BASE, 1024, ANON, 0, false);
-	return 0;
-}
-
-static int end(void **state)
-{
-	struct script *script = *state;
-
-	model_free(script->model);
-	free(script);
-	return 0;
-}
 
 static void pass_time(struct script *script)
 {
@@ -232,16 +214,11 @@ static void a_ledger_remembers_as_much_of_the_past_as_its_peak(void **state UNUS
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(ended_threads_go_unless_they_own_something, begin,
-						end),
-		cmocka_unit_test_setup_teardown(children_that_ended_long_ago_leave_their_sums,
-						begin, end),
-		cmocka_unit_test_setup_teardown(names_go_once_they_are_old_and_unmapped, begin,
-						end),
-		cmocka_unit_test_setup_teardown(a_detail_lasts_while_a_label_or_a_held_line_has_it,
-						begin, end),
-		cmocka_unit_test_setup_teardown(the_heap_is_flat_whatever_comes_and_goes, begin,
-						end),
+		SCRIPT_TEST(ended_threads_go_unless_they_own_something),
+		SCRIPT_TEST(children_that_ended_long_ago_leave_their_sums),
+		SCRIPT_TEST(names_go_once_they_are_old_and_unmapped),
+		SCRIPT_TEST(a_detail_lasts_while_a_label_or_a_held_line_has_it),
+		SCRIPT_TEST(the_heap_is_flat_whatever_comes_and_goes),
 		cmocka_unit_test(a_ledger_remembers_as_much_of_the_past_as_its_peak),
 	};
 

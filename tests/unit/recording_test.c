@@ -52,6 +52,15 @@ static struct reader *open_past_start(const struct file *file)
 	return reader;
 }
 
+static struct reader *write_and_reopen(struct file *file, const struct event *events, size_t count)
+{
+	begin(file);
+	for (size_t i = 0; i < count; i++)
+		writer_event(file->writer, &events[i]);
+	finish(file);
+	return open_past_start(file);
+}
+
 struct outcome {
 	int error;
 	size_t events;
@@ -100,14 +109,8 @@ static void plain_events_come_back_bit_for_bit(void **state UNUSED)
 		{ EVENT_TICK, 0, 10 },
 	};
 	struct file file;
+	struct reader *reader = write_and_reopen(&file, events, ARRAY_SIZE(events));
 	struct event event;
-
-	begin(&file);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		writer_event(file.writer, &events[i]);
-	finish(&file);
-
-	struct reader *reader = open_past_start(&file);
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
 		assert_int_equal(reader_next(reader, &event), 1);
@@ -135,14 +138,8 @@ static void what_events_point_to_comes_back(void **state UNUSED)
 		{ EVENT_FAULT, .fault = { .address = BASE, .window = &window } },
 	};
 	struct file file;
+	struct reader *reader = write_and_reopen(&file, events, ARRAY_SIZE(events));
 	struct event event;
-
-	begin(&file);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		writer_event(file.writer, &events[i]);
-	finish(&file);
-
-	struct reader *reader = open_past_start(&file);
 
 	reader_next(reader, &event);
 	assert_null(event.frame.function);

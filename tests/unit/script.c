@@ -1,5 +1,9 @@
 #include "script.h"
 
+#include <stdlib.h>
+
+#include "base/util.h"
+
 struct script script_begin(void)
 {
 	struct script script = { model_new(), 1, 100 };
@@ -9,6 +13,24 @@ struct script script_begin(void)
 		&script, CAUSE_BASELINE, 0,
 		(struct event){ EVENT_PROCESS, .life = { PROCESS_ATTACH, 100, .comm = "target" } });
 	return script;
+}
+
+int script_setup(void **state)
+{
+	struct script *script = *state = must_alloc(1, sizeof(*script));
+
+	*script = script_begin();
+	script_mmap(script, SCRIPT_BASE, 1024, ANON, 0, false);
+	return 0;
+}
+
+int script_teardown(void **state)
+{
+	struct script *script = *state;
+
+	model_free(script->model);
+	free(script);
+	return 0;
 }
 
 const struct process *script_process(const struct script *script)

@@ -16,6 +16,12 @@ struct script {
 struct script script_begin(void);
 const struct process *script_process(const struct script *script);
 
+/* A test whose state is a script that has begun, with 1024 anonymous pages at SCRIPT_BASE. */
+#define SCRIPT_TEST(name) cmocka_unit_test_setup_teardown(name, script_setup, script_teardown)
+#define SCRIPT_BASE 0x10000ULL
+int script_setup(void **state);
+int script_teardown(void **state);
+
 /* Fills in the process, the thread and the time. */
 void script_send(struct script *script, enum cause cause, enum call call, struct event event);
 void script_name(struct script *script, uint32_t id, const char *path);
