@@ -36,16 +36,6 @@ static __always_inline __u64 page_up(__u64 address)
 	return (address + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
 }
 
-static __always_inline __u8 classify_call(const struct pt_regs *regs, struct task_struct *task)
-{
-	__u64 number = (__u32)call_number(regs);
-
-	barrier_var(number);
-	if (number >= SYSCALL_NUMBERS)
-		return CALL_NONE;
-	return is_compat_call(task) ? call_of[ABI_COMPAT][number] : call_of[ABI_NATIVE][number];
-}
-
 static __always_inline bool is_exit(__u8 call)
 {
 	return call == CALL_EXIT || call == CALL_EXIT_THREAD;
@@ -69,7 +59,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u8 call = classify_call(regs, task);
-	struct space *space = call ? space_of(task->mm) : NULL;
+	struct space *space = call && call != CALL_EXEC ? space_of(task->mm) : NULL;
 	__u64 args[CALL_ARGUMENTS];
 
 	if (!space)
@@ -78,6 +68,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 	if (is_other_prctl(call, args))
 		return 0;
 	if (is_exit(call)) {
+		abandon_call(known_thread(task), space);
 		if (call == CALL_EXIT || task->signal->live.counter == 1)
 			take_last_look(LANE_CALL_ENTER, space);
 		return 0;
@@ -90,8 +81,8 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 		return 0;
 	if (abandon_fault(thread, task))
 		mark_stale(space);
-	if (!thread->in_call)
-		__sync_fetch_and_add(&space->calls, 1);
+	abandon_call(thread, space);
+	__sync_fetch_and_add(&space->calls, 1);
 	thread->in_call = true;
 	thread->call_counters = 0;
 	thread->call_cached = cached_rss_of(task);
@@ -352,7 +343,8 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u8 kind = classify_call(regs, task);
-	struct space *space = kind && !is_exit(kind) ? space_of(task->mm) : NULL;
+	struct space *space =
+		kind && kind != CALL_EXEC && !is_exit(kind) ? space_of(task->mm) : NULL;
 
 	if (!space)
 		return 0;
@@ -373,7 +365,8 @@ int BPF_PROG(call_ends, struct pt_regs *regs, long result)
 	if (!job)
 		return 0;
 	job->head.call = kind;
-	/* We missed its start: it began before we attached, or a seccomp filter refused it. */
+	/* We missed its start: it began before we attached, a seccomp filter refused it, or our
+	 * program was skipped. */
 	if (!thread->in_call) {
 		call.start = call.args[0];
 		call.length = call.args[1];

@@ -33,8 +33,8 @@ int BPF_PROG(counter_changes, struct mm_struct *mm, int member)
 	else if (thread && thread->in_call)
 		thread->call_counters |= counter;
 	/* exec borrows the counter for its arguments, and an exiting task hands in its cache. */
-	else if (!own ||
-		 !(task->flags & PF_EXITING || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
+	else if (!own || !(task->flags & PF_EXITING ||
+			   classify_call(user_registers(task), task) == CALL_EXEC))
 		mark_stale(space);
 	return 0;
 }

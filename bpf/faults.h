@@ -32,6 +32,8 @@ static __always_inline int begin_fault(struct task_struct *task, __u64 address, 
 		count_loss(space);
 	if (abandon_fault(thread, task))
 		mark_stale(space);
+	if (!(flags & FAULT_KERNEL))
+		abandon_call(thread, space);
 	thread->in_fault = true;
 	thread->minor_before = task->min_flt;
 	thread->major_before = task->maj_flt;

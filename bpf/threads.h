@@ -48,6 +48,16 @@ static __always_inline struct thread *meet_thread(struct task_struct *task, stru
 	return thread;
 }
 
+static __always_inline __u8 classify_call(const struct pt_regs *regs, struct task_struct *task)
+{
+	__u64 number = (__u32)call_number(regs);
+
+	barrier_var(number);
+	if (number >= SYSCALL_NUMBERS)
+		return CALL_NONE;
+	return is_compat_call(task) ? call_of[ABI_COMPAT][number] : call_of[ABI_NATIVE][number];
+}
+
 /* The counters that moved since `then` without the rss_stat tracepoint firing. */
 static __always_inline __u8 silent_counters(struct task_struct *task, struct cached_rss then)
 {
@@ -67,4 +77,14 @@ static __always_inline bool abandon_fault(struct thread *thread, struct task_str
 		return false;
 	thread->in_fault = false;
 	return thread->fault_counters || silent_counters(task, thread->fault_cached);
+}
+
+/* Ends a call whose return we missed, as where the kernel skips a program that it has preempted. */
+static __always_inline void abandon_call(struct thread *thread, struct space *space)
+{
+	if (!thread || !thread->in_call)
+		return;
+	thread->in_call = false;
+	__sync_fetch_and_add(&space->calls, -1);
+	mark_stale(space);
 }

@@ -33,5 +33,5 @@ enum request_result probes_request(const struct bpf_program *program);
 uint64_t probes_now(const struct probes *probes);
 /* Records that found no room. */
 uint64_t probes_dropped(const struct probes *probes);
-/* Times that the kernel did not run a program because it was already running on that CPU. */
+/* Times that the kernel did not run a program because a task on that CPU was preempted in it. */
 uint64_t probes_skipped(const struct probes *probes);

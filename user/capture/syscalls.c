@@ -35,6 +35,8 @@ static const struct {
 	{ CALL_PRCTL, SYS_prctl, 172 },
 	{ CALL_FTRUNCATE, SYS_ftruncate, 93 },
 	{ CALL_FALLOCATE, SYS_fallocate, NOT_TRACED }, /* its offsets come in halves */
+	{ CALL_EXEC, SYS_execve, 11 },
+	{ CALL_EXEC, SYS_execveat, COMPAT(358, 387) },
 	{ CALL_EXIT, SYS_exit_group, COMPAT(252, 248) },
 	{ CALL_EXIT_THREAD, SYS_exit, 1 },
 };

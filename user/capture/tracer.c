@@ -234,7 +234,12 @@ static int deal_with_losses(struct tracer *tracer, bool urgent)
 
 	tracer->dropped = probes_dropped(&tracer->probes);
 	if (due) {
-		tracer->skipped = probes_skipped(&tracer->probes);
+		uint64_t skipped = probes_skipped(&tracer->probes);
+
+		if (skipped && !tracer->skipped)
+			diag_print(
+				"this kernel skips a BPF program while another task is preempted in it; skips count as lost events, and no --buffer prevents them, but booting with preempt=none does");
+		tracer->skipped = skipped;
 		tracer->next_recovery = now + RECOVERY_NS;
 	}
 	if (tracer->dropped + tracer->skipped > known) {

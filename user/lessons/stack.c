@@ -5,6 +5,13 @@
 
 #include "lessons/lesson.h"
 
+/* On arm64, glibc makes a guard at least this large, whatever size it reports. */
+#ifdef __aarch64__
+#define SMALLEST_GUARD (64 * KIB)
+#else
+#define SMALLEST_GUARD 0
+#endif
+
 /* Stands for a deep recursion, or a large local array. */
 static __attribute__((noinline)) void use_stack(size_t size)
 {
@@ -32,6 +39,7 @@ static struct lesson_range own_stack(void)
 	pthread_attr_getstack(&attributes, &bottom, &size);
 	pthread_attr_getguardsize(&attributes, &guard);
 	pthread_attr_destroy(&attributes);
+	guard = guard > SMALLEST_GUARD ? guard : SMALLEST_GUARD;
 	return (struct lesson_range){ "thread", (char *)bottom - guard, size + guard };
 }
 

@@ -27,6 +27,8 @@ def parse_json_lines(text):
 class Trace(list):
     """Records, in the order written."""
 
+    skipped_programs = False  # by the kernel; known of a Tracer's whole result
+
     def where(self, **fields):
         return Trace(record for record in self if fields.items() <= record.items())
 
@@ -92,6 +94,7 @@ class Tracer(Process):
         """Waits for memfault to end by itself, and returns the whole Trace."""
         self.wait(TIMEOUT)
         assert self.records.where(type="summary"), f"no summary; stderr: {self.diagnostics}"
+        self.records.skipped_programs = "this kernel skips a BPF program" in self.diagnostics
         return self.records
 
     def stop(self):
