@@ -13,7 +13,7 @@ struct process {
 	__u64 cgroup, cgroup_id; /* where it was at its last fault; it may be gone */
 	__u64 resident_pages;
 	__u32 pid; /* in the reader's namespace */
-	bool root;
+	__u32 root;
 };
 
 const volatile __u32 bank_rows;

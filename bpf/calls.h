@@ -23,12 +23,12 @@ struct outcome {
 	__u64 args[CALL_ARGUMENTS];
 	__u64 result, extent;
 	__u32 error;
-	__u8 counters; /* that it moved */
+	__u32 counters; /* that it moved */
 
 	__u64 start, length;
 	__u32 prot, flags;
-	bool look_at_areas;
-	__u8 scope; /* of a look at the pages; 0: none unless the counters moved */
+	__u32 look_at_areas;
+	__u32 scope; /* of a look at the pages; 0: none unless the counters moved */
 };
 
 static __always_inline __u64 page_up(__u64 address)
@@ -68,7 +68,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 	if (is_other_prctl(call, args))
 		return 0;
 	if (is_exit(call)) {
-		abandon_call(known_thread(task), space);
+		abandon_work(known_thread(task), space, task);
 		if (call == CALL_EXIT || task->signal->live.counter == 1)
 			take_last_look(LANE_CALL_ENTER, space);
 		return 0;
@@ -79,9 +79,7 @@ int BPF_PROG(call_begins, struct pt_regs *regs)
 
 	if (!thread || !job)
 		return 0;
-	if (abandon_fault(thread, task))
-		mark_stale(space);
-	abandon_call(thread, space);
+	abandon_work(thread, space, task);
 	__sync_fetch_and_add(&space->calls, 1);
 	thread->in_call = true;
 	thread->call_counters = 0;

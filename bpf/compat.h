@@ -34,6 +34,16 @@ static __always_inline __u64 address_of(const void *pointer)
 
 #define CAN_CAST true
 
+/* The x86 JIT checks this itself. On arm64, following a null pointer would be a real fault. */
+static __always_inline bool can_load_from(__u64 address)
+{
+#ifdef __TARGET_ARCH_x86
+	return true;
+#else
+	return (__s64)address < 0;
+#endif
+}
+
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym;
 
 static __always_inline __u64 read_kernel_word(__u64 address)
@@ -41,7 +51,7 @@ static __always_inline __u64 read_kernel_word(__u64 address)
 	const struct range *word =
 		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct range));
 
-	return word->start;
+	return can_load_from(address) ? word->start : 0;
 }
 
 #else

@@ -130,8 +130,7 @@ __noinline int report_wide_fault(struct thread *thread, struct space *space,
 	record->fault.head.type = RECORD_WIDE_FAULT;
 	/* A write to a file's huge page unmaps all of it, and copies one page. */
 	record->fault.scope = SCOPE_GAINS | (thread->before.huge ? SCOPE_LOSSES : 0);
-	if (thread->before.huge)
-		begin_reading(space);
+	begin_reading(space);
 	job_aim(job, space, start, start + WINDOW_BYTES);
 	read_window(job, space, &record->window);
 	record->window.start = start;

@@ -205,7 +205,10 @@ static __always_inline void observe_failed_fault(const struct thread *thread, st
 	struct record_head head = head_for(thread, CAUSE_FAULT, thread->fault_began);
 	__u64 start = thread->fault_page << PAGE_SHIFT & ~(WINDOW_BYTES - 1);
 
-	if (!space->muted)
+	/* One in kernel mode raises no signal, so anything may have happened since. */
+	if (thread->fault_flags & FAULT_KERNEL)
+		mark_stale(space);
+	else if (!space->muted)
 		observe_pages(job_begin(LANE_SIGNAL, &head), space, start, start + WINDOW_BYTES,
 			      SCOPE_GAINS | (thread->before.huge ? SCOPE_LOSSES : 0));
 }

@@ -30,14 +30,14 @@ __u32 last_process, last_space;
 struct followed {
 	__u64 mm;
 	__u32 process, parent, pid;
-	bool awaits_exec;
+	__u32 awaits_exec;
 };
 
 /* The set of code that an address space has mapped, for unwinding. */
 struct code {
 	__u64 key; /* 0 until it is needed */
 	__u64 pages;
-	bool shared; /* with a parent or a child, until either maps or unmaps code */
+	__u64 shared; /* with a parent or a child, until either maps or unmaps code */
 };
 
 /* A traced address space. It is found by its mm, since any task may act on it. */
@@ -49,7 +49,7 @@ struct space {
 	struct code code;
 	__u32 id; /* unlike `process`, new at each exec */
 	__u32 process;
-	__u32 epoch; /* counts the observations that may report losses */
+	__u32 epoch; /* counts the observations of more than one page */
 	__u32 calls; /* memory calls in progress */
 	bool stale;  /* pages have changed where no event gave the address */
 	bool scanning;
@@ -57,6 +57,7 @@ struct space {
 	bool lazy;   /* MADV_FREE has been used */
 	bool dying;  /* a last look has been taken since */
 	bool shared; /* with another process, by vfork or CLONE_VM */
+	__u16 padding;
 };
 
 /* What a page's entry held at one moment. */

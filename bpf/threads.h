@@ -14,6 +14,9 @@ static __always_inline struct record_head head_for(const struct thread *thread, 
 static __noinline void introduce_thread(struct thread *thread, struct space *space,
 					struct task_struct *task)
 {
+	/* It has outlived the owner of its memory, whose count of calls is gone. */
+	if (thread->process != space->process)
+		thread->in_call = false;
 	thread->process = space->process;
 	thread->tid = pid_at_level(task->thread_pid, pid_level);
 	__builtin_memcpy(thread->comm, task->comm, COMM_SIZE);
@@ -82,9 +85,20 @@ static __always_inline bool abandon_fault(struct thread *thread, struct task_str
 /* Ends a call whose return we missed, as where the kernel skips a program that it has preempted. */
 static __always_inline void abandon_call(struct thread *thread, struct space *space)
 {
-	if (!thread || !thread->in_call)
+	if (!thread->in_call)
 		return;
 	thread->in_call = false;
 	__sync_fetch_and_add(&space->calls, -1);
 	mark_stale(space);
+}
+
+/* At the start of a call, nothing else can be in progress. */
+static __always_inline void abandon_work(struct thread *thread, struct space *space,
+					 struct task_struct *task)
+{
+	if (!thread || thread->process != space->process)
+		return;
+	if (abandon_fault(thread, task))
+		mark_stale(space);
+	abandon_call(thread, space);
 }

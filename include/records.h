@@ -19,11 +19,13 @@ enum record_type {
 	RECORD_STACK, /* a head, and then a struct stack_record */
 };
 
-/* Where a record's fields are those of an event, user/model/event.h describes them. */
+/*
+ * Where a record's fields are those of an event, user/model/event.h describes them. The head and a
+ * fault have no padding: older verifiers let no function be given stack that was never written.
+ */
 struct record_head {
-	__u8 type;
-	__u8 cause, call;
-	__u16 advice;
+	__u16 type;
+	__u16 cause, call, advice;
 	__u32 process, tid;
 	__u64 time_ns;
 	__u64 stack; /* a token for the call path; 0: none */
@@ -97,8 +99,11 @@ struct fault_record {
 	__u64 address;
 	__u64 wait_ns;
 	__u32 run; /* 1 + the slot of the run that goes on from this fault, or 0 */
-	__u8 before, after, flags, scope;
-	__u8 scattered; /* not on the page after its thread's last */
+	__u8 before, after, flags;
+	union {
+		__u8 scope;	/* of a wide fault */
+		__u8 scattered; /* of any other: it is not on the page after its thread's last */
+	};
 };
 
 struct wide_fault_record {

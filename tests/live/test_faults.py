@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from harness import GIB, MIB, PAGE
+from harness.account import assert_agrees, kill_with_smaps
 from harness.linux import (MADV_DONTNEED, MADV_RANDOM, MAP_GROWSDOWN, MAP_PRIVATE, MAP_SHARED,
                            PROT_READ)
 from harness.memory import HUGE, area_at, cached_file, evict, fill_huge, map_huge, shared_file
@@ -186,6 +187,17 @@ def test_a_bad_address_in_a_call_makes_nothing_resident(target, disk_path):
     start = target.reserve(MIB)
     assert target.attempt("pread64", target.open(cached_file(disk_path, PAGE)), start, 9, 0) < 0
     assert target.check().resident(start, MIB).total() == 0
+
+
+@pytest.mark.host_only
+def test_pages_that_leave_after_a_bad_address_are_found_by_the_last_look(launch, disk_path):
+    tracer, workload = launch()
+    fd = workload.open(path := cached_file(disk_path, MIB))
+    workload.store(workload.map(MIB, MAP_SHARED, fd=fd), MIB)
+    assert workload.attempt("pread64", fd, workload.reserve(8 * MIB) + 4 * MIB, 9, 0) < 0
+    workload.do("truncate", path, 0)
+    areas = kill_with_smaps(workload.pid)
+    assert_agrees(tracer.result(), workload.pid, areas, scans=True)
 
 
 def test_a_major_fault_says_how_long_it_waited(target, disk_path):

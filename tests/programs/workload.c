@@ -234,7 +234,7 @@ static const struct {
 	CALL(mlock2),	CALL(mlockall), CALL(mmap),	  CALL(mprotect),     CALL(mremap),
 	CALL(msync),	CALL(munlock),	CALL(munlockall), CALL(munmap),	      CALL(prctl),
 	CALL(pread64),	CALL(shmat),	CALL(shmctl),	  CALL(shmdt),	      CALL(shmget),
-	CALL(pwrite64),
+	CALL(pwrite64), CALL(truncate),
 };
 
 static long take(const char *verb, const long *arguments)

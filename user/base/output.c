@@ -57,8 +57,7 @@ bool output_is_stdout(const char *path)
 	return !path || !strcmp(path, "-");
 }
 
-/* The stream's descriptor: the file's own, or a draft in memory if the file has contents to lose.
- */
+/* The stream's descriptor: the file's own, or a draft in memory if it has contents to lose. */
 static int open_file(struct output *output)
 {
 	int fd = privilege_open(output->path, O_WRONLY | O_CREAT, 0666);
@@ -90,13 +89,27 @@ int output_open(struct output *output, const char *path)
 	return 0;
 }
 
+/* Where room can be reserved, a full disk is found before the old contents are touched. */
+static int reserve_room(int file, off_t size)
+{
+	struct stat status;
+
+	if (!fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size) || (errno != ENOSPC && errno != EDQUOT))
+		return 0;
+
+	int err = -errno;
+
+	/* This gives back the part that it did get. */
+	return fstat(file, &status) || ftruncate(file, status.st_size) ? -errno : err;
+}
+
 static int copy_over(int file, int draft, off_t size)
 {
 	char bytes[64 * KIB];
+	int err = reserve_room(file, size);
 
-	/* Where room can be reserved, a full disk is found before the old contents are touched. */
-	if (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size) && (errno == ENOSPC || errno == EDQUOT))
-		return -errno;
+	if (err)
+		return err;
 	for (off_t at = 0; at < size;) {
 		ssize_t count = pread(draft, bytes, sizeof(bytes), at);
 

@@ -55,7 +55,7 @@ static void decode_fault(struct event *event, const struct fault_record *record,
 		.before = record->before,
 		.after = record->after,
 		.flags = record->flags,
-		.scope = record->scope,
+		.scope = window ? record->scope : 0,
 		.wait_ns = record->wait_ns,
 		.window = window,
 	};

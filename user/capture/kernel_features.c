@@ -11,6 +11,11 @@ static const struct {
 	const char *what;
 } needs[] = {
 	{ "bpf_perf_link", BTF_KIND_STRUCT, "the BPF features of Linux 5.15 and later" },
+#ifdef __aarch64__
+	/* The JIT's atomic operations came with this function. */
+	{ "bpf_copy_from_user_task", BTF_KIND_FUNC,
+	  "the BPF atomics that arm64 has from Linux 5.18" },
+#endif
 	{ "btf_trace_rss_stat", BTF_KIND_TYPEDEF, "tracepoints for BPF (CONFIG_BPF_EVENTS)" },
 	{ "btf_trace_sys_enter", BTF_KIND_TYPEDEF, "system call tracepoints" },
 };

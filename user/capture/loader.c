@@ -56,9 +56,14 @@ int loader_prepare(struct bpf_object_open_opts *open_options, bool verbose)
 			"cannot read the kernel's BTF at %s: %s; use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
 			btf, diag_reason(errno));
 	raise_descriptor_limit();
+
+	/* Given no path, libbpf looks for a type that the kernel lacks in modules, which takes
+	 * more. */
+	bool name_btf = strcmp(btf, KERNEL_BTF) != 0 || !privilege_has(CAP_SYS_ADMIN);
+
 	*open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(*open_options),
-		.btf_custom_path = strcmp(btf, KERNEL_BTF) != 0 ? btf : NULL,
+		.btf_custom_path = name_btf ? btf : NULL,
 	};
 	return 0;
 }

@@ -48,6 +48,10 @@ static uint32_t ring_size(const struct tracer_options *options)
 	return size;
 }
 
+_Static_assert(sizeof(struct tracer_bpf__bss) == sizeof(struct tracer_old_bpf__bss) &&
+		       sizeof(struct tracer_bpf__rodata) == sizeof(struct tracer_old_bpf__rodata),
+	       "the two objects must have the same globals");
+
 /* The usual skeleton, around the other object. NULL sets errno. */
 static struct tracer_bpf *open_for_old_kernel(const struct bpf_object_open_opts *options)
 {
