@@ -12,10 +12,12 @@ pytest.register_assert_rewrite("harness")
 
 from harness import (BUILD, IN_GUEST, MEMFAULT, Process, Tracer, User, Workload,  # noqa: E402
                      program)
+from harness import reclaim  # noqa: E402
 from harness.stage import Stage  # noqa: E402
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.pluginmanager.register(reclaim)
     # memfault acts on these, and the tests decide for themselves when it should.
     for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER", "NO_COLOR", "MEMFAULT_BTF"):
         os.environ.pop(name, None)
