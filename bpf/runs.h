@@ -47,7 +47,8 @@ static __always_inline bool add_stop(struct run *run, const struct streak *strea
 	barrier_var(index);
 	if (index >= RUN_STOPS || offset != (__s32)offset)
 		return false;
-	run->stops[index] = (struct run_stop){ offset, fault->head.time_ns - streak->began_ns };
+	run->stops[index] =
+		(struct run_stop){ (__s32)offset, fault->head.time_ns - streak->began_ns };
 	return true;
 }
 
