@@ -166,7 +166,7 @@ static __always_inline __u8 flags_of(const struct thread *thread, const struct s
 	if (flags & FAULT_WRITE && before->entry == ENTRY_RESIDENT && before->frame &&
 	    after->frame && before->frame != after->frame)
 		flags |= FAULT_COPIED;
-	if (space->stale || space->scanning)
+	if (space->stale || (space->scanning && !space->baseline))
 		flags |= FAULT_STALE;
 	return flags;
 }

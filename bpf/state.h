@@ -53,11 +53,12 @@ struct space {
 	__u32 calls; /* memory calls in progress */
 	bool stale;  /* pages have changed where no event gave the address */
 	bool scanning;
-	bool muted;  /* no faults are reported until the layout is; the baseline covers them */
-	bool lazy;   /* MADV_FREE has been used */
-	bool dying;  /* a last look has been taken since */
-	bool shared; /* with another process, by vfork or CLONE_VM */
-	__u16 padding;
+	bool baseline; /* the scan is the first, so no page can have left the ledger unseen */
+	bool muted;    /* no faults are reported until the layout is; the baseline covers them */
+	bool lazy;     /* MADV_FREE has been used */
+	bool dying;    /* a last look has been taken since */
+	bool shared;   /* with another process, by vfork or CLONE_VM */
+	__u8 padding;
 };
 
 /* What a page's entry held at one moment. */
