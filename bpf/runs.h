@@ -89,7 +89,8 @@ static __always_inline void begin_run(struct streak *streak, struct fault_record
 
 	if (!run || READ_ONCE(run->state))
 		return;
-	run->state = streak->state = (__u64)++ * begun << 32 | 1;
+	*begun += 1;
+	run->state = streak->state = (__u64)*begun << 32 | 1;
 	record->run = slot + 1;
 	streak->slot = slot;
 	streak->cpu = cpu;

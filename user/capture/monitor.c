@@ -57,9 +57,9 @@ static int load(struct monitor *monitor, const struct monitor_options *options)
 {
 	struct activity_bpf *bpf = monitor->bpf;
 	struct banks *banks = &monitor->banks;
-	struct features features = { 0 };
+	struct features features;
 	bool tracepoints =
-		!features_detect(&features) && features.fault_tracepoints && !options->perf_faults;
+		!options->perf_faults && !features_detect(&features) && features.fault_tracepoints;
 	int cpus = libbpf_num_possible_cpus();
 
 	if (cpus < 0)
